@@ -237,7 +237,10 @@ class Sandbox:
         self._check_interpreter()
         version = self.run([self._layout.programs / "qconf", "-help"], check=False)
         if version.returncode in (126, 127):
-            raise SandboxError(f"These Grid Engine binaries do not run here: {version.stderr.strip()}. Install it.")
+            raise SandboxError(
+                f"These Grid Engine binaries do not run here: {version.stderr.strip()}. "
+                "Install the library they lack, or name a build for this system."
+            )
         is_ocs = version.stdout.startswith(("OCS", "GCS"))
         installation.create_spool(self._layout, lambda argv: self.run(argv, user=self.admin).stdout, is_ocs)
         self.start_qmaster()

@@ -16,11 +16,12 @@ PACKAGE = Path(__file__).absolute().parent.parent
 def needed_paths() -> list[Path]:
     """The files and folders that must stay reachable for every user."""
     paths = [PACKAGE]
-    for folder in map(Path, (PACKAGE.parent, sys.prefix, sys.base_prefix)):
+    for folder in (PACKAGE.parent, Path(sys.prefix), Path(sys.base_prefix)):
         # A private folder (from `mktemp -d`, say) cannot be opened up, but its entries can be shown in a new one.
         paths += [folder] if _is_public(folder) else folder.iterdir()
     paths += [Path(entry) for entry in sys.path if os.path.isabs(entry) and _is_public(Path(entry))]
     link = Path(sys.executable)
+    paths.append(link.parent)
     while link.is_symlink():
         link = Path(os.path.normpath(link.parent / os.readlink(link)))
         paths.append(link.parent)

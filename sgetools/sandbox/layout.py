@@ -15,6 +15,13 @@ CELL = "default"
 MASTER_HOST = "node1"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 
+# With -c, sys.path starts with the working directory, from which an installed script would not import.
+_LAUNCH_COMMAND = """import sys
+del sys.path[0]
+sys.argv[0] = "sgetools"
+from sgetools.cli.main import main
+sys.exit(main())"""
+
 
 class Layout:
     def __init__(self, directory: Path, binaries: Binaries, accounts: Accounts, hosts: tuple[str, ...]) -> None:
@@ -109,11 +116,8 @@ class Layout:
 
     def _create_commands(self) -> None:
         # pip's script may be missing, as in a checkout that was never installed, or belong to another copy.
-        # sys.path[0] is the working directory, from which a script would not import.
-        program = 'import sys; del sys.path[0]; from sgetools.cli.main import main; sys.argv[0] = "sgetools"; sys.exit(main())'
-        write(
-            self.commands / "sgetools", f'#!/bin/sh\nexec {shlex.join([sys.executable, "-c", program])} "$@"\n', 0o755
-        )
+        launch = shlex.join([sys.executable, "-c", _LAUNCH_COMMAND])
+        write(self.commands / "sgetools", f'#!/bin/sh\nexec {launch} "$@"\n', mode=0o755)
         for client in self.programs.glob("q*"):
             (self.commands / client.name).symlink_to(client)
 
