@@ -197,7 +197,8 @@ from sgetools.sandbox import Sandbox
 with Sandbox(hosts=2, binaries=sys.argv[1]) as cell:
     cell.configure_queue(prolog="/bin/sleep 0.2")
     job = f"id -u; hostname; {sys.executable} -c 'import sgetools; print(sgetools.__file__)'"
-    print(cell.run(["qrsh", "-now", "n", "-pty", "n", "-l", "h=node2", job], user=cell.users[0]).stdout, cell.directory.exists())
+    done = cell.run(["qrsh", "-now", "n", "-pty", "n", "-l", "h=node2", job], user=cell.users[0])
+    print(done.stdout, cell.directory.exists())
 print(cell.directory.exists())
 """
 
