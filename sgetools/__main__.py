@@ -1,0 +1,5 @@
+"""`python -m sgetools`."""
+
+from sgetools.cli.main import main
+
+main()

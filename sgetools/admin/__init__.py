@@ -1,0 +1,1 @@
+"""Putting sgetools into a cell, checking it there and taking it out."""

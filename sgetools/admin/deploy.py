@@ -1,0 +1,68 @@
+"""The files of a home: a copy of the code, the entry scripts, the key and the first settings."""
+
+from __future__ import annotations
+
+import compileall
+import hashlib
+import os
+import py_compile
+import shlex
+import shutil
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+import sgetools
+from sgetools.files import write_atomically
+from sgetools.home import Home
+
+ENTRY_SCRIPTS = ("jsv", "prolog", "epilog")
+_FILES = Path(__file__).parent / "files"
+
+
+def shipped_file(name: str) -> str:
+    return (_FILES / name).read_text("utf-8")
+
+
+def read_code() -> dict[str, bytes]:
+    """What the JSV and the hooks import. A copy in the cell cannot change under running jobs when pip does."""
+    packages = [sgetools, *([] if sys.version_info >= (3, 11) else [import_module("tomli")])]
+    roots = [Path(package.__path__[0]) for package in packages]
+    return {str(path.relative_to(root.parent)): path.read_bytes() for root in roots for path in root.rglob("*.py")}
+
+
+def prepare_home(home: Home, first_settings: str) -> None:
+    """Nothing that is already there is replaced."""
+    for directory in (home.state, f"{home.path}/records"):
+        os.makedirs(directory, exist_ok=True)
+    write_atomically(home.key, os.urandom(32), mode=0o600, replace=False)
+    write_atomically(home.settings, first_settings.encode(), replace=False)
+
+
+def deploy_library(directory: str, code: dict[str, bytes]) -> str:
+    """Copy the code to `lib/<its digest>` and return that. Hooks that are running keep the copy that they began with."""
+    digest = hashlib.sha256(repr((sys.version_info[:2], sorted(code.items()))).encode()).hexdigest()[:12]
+    library = Path(directory, "lib", digest)
+    if not library.exists():
+        library.parent.mkdir(parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(prefix=".", dir=library.parent))
+        try:
+            for name, source in code.items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                (draft / name).write_bytes(source)
+            # Unchecked, so that a copy to another disk with new time stamps does not make every hook compile.
+            unchecked = py_compile.PycInvalidationMode.UNCHECKED_HASH
+            compileall.compile_dir(draft, ddir=str(library), quiet=2, invalidation_mode=unchecked)
+            draft.chmod(0o755)
+            draft.rename(library)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    return str(library)
+
+
+def write_entry_scripts(directory: str, templates: dict[str, str], **values: str) -> None:
+    for name, text in templates.items():
+        for placeholder, value in values.items():
+            text = text.replace(f"@{placeholder.upper()}@", shlex.quote(value))
+        write_atomically(f"{directory}/{name}", text.encode(), mode=0o755)

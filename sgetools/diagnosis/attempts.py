@@ -1,0 +1,62 @@
+"""Reading an Attempt from a job's spool directory."""
+
+from __future__ import annotations
+
+import pwd
+
+from sgetools.diagnosis.evidence import Attempt, Limit
+from sgetools.gridengine.limits import LIMITS, PER_SLOT_RLIMITS
+from sgetools.gridengine.spool import JobSpool
+from sgetools.gridengine.values import epoch_seconds
+from sgetools.job_notes import JobNotes
+
+
+def identify(spool: JobSpool) -> Attempt:
+    """Just enough for the attempt's name. Raises OSError if the directory has no `config`."""
+    return Attempt(spool.job_id, spool.task_number, spool.dispatched, spool.host, spool.pe_task)
+
+
+def read_attempt(spool: JobSpool, notes: JobNotes | None) -> Attempt:
+    return identify(spool)._replace(
+        is_array=spool.is_array,
+        job_name=spool.config("job_name"),
+        owner=notes.owner if notes else owner_of(spool),
+        queue=spool.allocations[0].queue.partition("@")[0] if spool.allocations else spool.config("queue"),
+        slots=sum(entry.slots for entry in spool.allocations),
+        spans_hosts=any(entry.host != spool.host for entry in spool.allocations),
+        submission_time=epoch_seconds(spool.config_number("submission_time")),
+        limits=_limits(spool, notes),
+        reservation=notes.requests.reservation if notes else 0,
+        notify=spool.config_number("notify"),
+        stderr_path=spool.stderr_path(),
+        stderr_name=spool.default_stderr_name(),
+        stderr_offset=notes.stderr_offset if notes else 0,
+        shepherd_pid=spool.number("pid"),
+        job_pid=spool.number("job_pid"),
+        group=spool.number("addgrpid"),
+    )
+
+
+def owner_of(spool: JobSpool) -> str:
+    """Empty if a user's text has made `config` ambiguous, or names someone that this host does not know."""
+    try:
+        return pwd.getpwnam(spool.config("job_owner")).pw_name
+    except (KeyError, ValueError):
+        return ""
+
+
+def _limits(spool: JobSpool, notes: JobNotes | None) -> dict[str, Limit]:
+    requests = notes.requests.by_name() if notes else {}
+    # `config` has every limit but the run times.
+    values = {name: request.amount for name, request in requests.items() if name in LIMITS} | spool.limits()
+    limits = {}
+    for name, value in values.items():
+        request = requests.get(name)
+        if request and request.amount == value:
+            source = "default" if request.origin == "default" else "request"
+        else:
+            source = "queue" if notes else ""
+        per_slot = name in PER_SLOT_RLIMITS and spool.config(f"{name}_is_consumable_job") != "1"
+        if 0 < value < 2**63:
+            limits[name] = Limit(value, source, spool.host_slots if per_slot else 1)
+    return limits

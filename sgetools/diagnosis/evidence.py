@@ -1,0 +1,86 @@
+"""Everything that is known about one attempt of a job, as plain values."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from sgetools.gridengine.execd_log import ExecdEvent
+from sgetools.gridengine.spool import Usage
+
+
+class Limit(NamedTuple):
+    value: float
+    """As requested or configured: per slot, where the limit is."""
+    source: str = ""
+    """`request`, `default` (of the complex) or `queue`; empty if the job's requests are unknown."""
+    slots: int = 1
+    """What the shepherd multiplied it by before giving it to the kernel."""
+
+    @property
+    def total(self) -> float:
+        return self.value * self.slots
+
+
+class Attempt(NamedTuple):
+    """One run of one task. Text is empty and numbers are 0 where they are unknown."""
+
+    job_id: int
+    task_number: int
+    dispatched: int
+    """Epoch milliseconds."""
+    host: str
+    pe_task: str = ""
+    is_array: bool = False
+    job_name: str = ""
+    owner: str = ""
+    queue: str = ""
+    slots: int = 0
+    spans_hosts: bool = False
+    submission_time: float = 0
+    limits: dict[str, Limit] = {}
+    reservation: int = 0
+    notify: float = 0
+    """Seconds between the warning and the kill, under `qsub -notify`."""
+    stderr_path: str = ""
+    stderr_name: str = ""
+    """The file's name, if `stderr_path` turns out to be a directory."""
+    stderr_offset: int = 0
+    shepherd_pid: int = 0
+    job_pid: int = 0
+    group: int = 0
+
+    @property
+    def name(self) -> str:
+        """Unique in the cell, and fit for a file name."""
+        return "-".join(map(str, filter(None, (self.job_id, self.task_number, self.dispatched, self.host, self.pe_task))))
+
+
+class Peaks(NamedTuple):
+    """The most that the watcher saw the job's processes use together."""
+
+    vmem: int = 0
+    rss: int = 0
+    cpu: float = 0
+    largest_process: str = ""
+
+
+class Evidence(NamedTuple):
+    attempt: Attempt
+    now: float
+    usage: Usage | None = None
+    failed: int = 0
+    """The shepherd's code."""
+    complaint: str = ""
+    """The shepherd's or the prolog's words on why the job did not start."""
+    kill_requested: bool = False
+    shepherd_lost: bool = False
+    events: tuple[ExecdEvent, ...] = ()
+    """execd's lines on this job since the attempt began."""
+    has_log: bool = True
+    peaks: Peaks = Peaks()
+    output_failure: str = ""
+    """What the end of the error output shows, as a key of `output.FAILURES`."""
+    oom_kill: str = ""
+    """The kernel's line on killing one of the job's processes."""
+    stack_fault: str = ""
+    """The kernel's line on a segmentation fault at the stack pointer of one of them."""

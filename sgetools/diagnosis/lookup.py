@@ -1,0 +1,27 @@
+"""Finding a job's records in the store."""
+
+from __future__ import annotations
+
+from sgetools.diagnosis.record import MAX_BYTES, Record, parse_record
+from sgetools.diagnosis.store import RecordStore
+from sgetools.errors import SgetoolsError
+from sgetools.files import list_if_present, read_tail
+
+
+def find_records(store: RecordStore, job_id: int, task: int | None, problems: list[str]) -> list[Record]:
+    """Oldest first, each with its `path`. What cannot be read is named in `problems`."""
+    directory = store.job_directory(job_id)
+    try:
+        names = list_if_present(directory)
+    except OSError as error:
+        problems.append(f"cannot read {directory}: {error.strerror}")
+        return []
+    records = []
+    for name in names:
+        if task is None or name.startswith(f"{job_id}-{task}-"):
+            path = f"{directory}/{name}"
+            try:
+                records.append(parse_record(read_tail(path, MAX_BYTES)) | {"path": path})
+            except (OSError, SgetoolsError) as error:
+                problems.append(f"skipped {path}: {error}")
+    return sorted(records, key=lambda record: (record["end_time"], record["path"]))

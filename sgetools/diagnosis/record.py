@@ -1,0 +1,92 @@
+"""The abort-reason file: `key=value` lines. docs/abort-reason-file.md describes each key."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from sgetools.diagnosis.evidence import Evidence
+from sgetools.diagnosis.rules import signal_name
+from sgetools.diagnosis.verdict import Verdict
+from sgetools.errors import SgetoolsError
+from sgetools.gridengine.values import whole
+from sgetools.text import printable
+
+FORMAT = 1
+MAX_BYTES = 1 << 16
+_MAX_VALUE = 1000
+_NUMBERS = frozenset(
+    ("format", "job_id", "task_id", "limit_value", "used", "limit_slots", "exit_status", "failed", "slots")
+    + ("submission_time", "start_time", "end_time", "wallclock", "cpu", "peak_vmem", "peak_rss", "reservation")
+)
+
+Record = dict[str, Any]
+"""Numbers are numbers and the rest is text. A key that does not apply is absent."""
+
+
+def make_record(evidence: Evidence, verdict: Verdict) -> Record:
+    attempt, usage, peaks = evidence.attempt, evidence.usage, evidence.peaks
+    last_logged = max((event.time for event in evidence.events), default=evidence.now)
+    return tidy(
+        {
+            "format": FORMAT,
+            "job_id": attempt.job_id,
+            "task_id": attempt.task_number if attempt.is_array else None,
+            "pe_task_id": attempt.pe_task,
+            **verdict._asdict(),
+            "signal": signal_name(usage.signal) if usage and usage.signal else None,
+            "exit_status": usage and usage.exit_status,
+            "failed": evidence.failed or None,
+            "job_name": attempt.job_name,
+            "owner": attempt.owner,
+            "host": attempt.host,
+            "queue": attempt.queue,
+            "slots": attempt.slots or None,
+            "reservation": attempt.reservation or None,
+            "submission_time": int(attempt.submission_time) or None,
+            "start_time": usage and int(usage.start_time),
+            "end_time": int(usage.end_time if usage else last_logged),
+            "wallclock": usage and round(usage.end_time - usage.start_time),
+            "cpu": round(max(peaks.cpu, usage.cpu if usage else 0), 2) or None,
+            "peak_vmem": max(peaks.vmem, (verdict.used or 0) if verdict.limit in ("h_vmem", "s_vmem") else 0) or None,
+            "peak_rss": max(peaks.rss, usage.max_rss if usage else 0) or None,
+            "largest_process": peaks.largest_process,
+        }
+    )
+
+
+def tidy(fields: Mapping[str, object]) -> Record:
+    """Without what is unknown, and with every value fit for one line."""
+    return {
+        key: whole(value) if isinstance(value, (int, float)) else printable(str(value))[:_MAX_VALUE]
+        for key, value in fields.items()
+        if value is not None and value != ""
+    }
+
+
+def dump_record(record: Record) -> bytes:
+    return "".join(f"{key}={value}\n" for key, value in tidy(record).items()).encode()
+
+
+def parse_record(data: bytes) -> Record:
+    """Keys that a later release added are kept, as text."""
+    record: Record = {}
+    for line in data.decode("utf-8", "replace").split("\n"):
+        key, _, value = line.removesuffix("\r").partition("=")
+        record[printable(key)] = _number(key, value) if key in _NUMBERS else value
+    record = tidy(record)
+    if missing := {"format", "job_id", "reason", "end_time"} - record.keys():
+        raise SgetoolsError(f"not an abort-reason file: it has no {min(missing)}")
+    if record["format"] > FORMAT:
+        raise SgetoolsError(f"format {record['format']} needs a newer sgetools")
+    return record
+
+
+def _number(key: str, value: str) -> float:
+    try:
+        if math.isfinite(number := float(value)):
+            return number
+    except ValueError:
+        pass
+    raise SgetoolsError(f"{key} is not a number")

@@ -1,0 +1,125 @@
+"""What a job asked for and was granted, and the signature that lets root believe it."""
+
+from __future__ import annotations
+
+import hmac
+import re
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from sgetools.gridengine.complexes import Complex, Complexes
+from sgetools.gridengine.limits import LIMITS
+from sgetools.gridengine.values import BadValue, format_plain, parse_number
+from sgetools.text import encode
+
+REQUEST_PREFIX = "SGE_RES_"
+GRANTED_PREFIX = "SGE_GRANTED_"
+REASON_FILE_VARIABLE = "SGE_ABORT_REASON_FILE"
+SIGNATURE_VARIABLE = "SGETOOLS_SIGNED"
+RESERVED = (REQUEST_PREFIX, GRANTED_PREFIX, REASON_FILE_VARIABLE, SIGNATURE_VARIABLE)
+
+_NOT_IN_A_NAME = re.compile(r"\W", re.ASCII)
+_PLAIN_VALUE = re.compile(r"[\w.+-]+", re.ASCII)
+
+
+class Request(NamedTuple):
+    name: str
+    consumable: str
+    """The complex's column: YES, JOB or HOST, or NO for a mere limit."""
+    origin: str
+    """`default`, or the request's scope: `global`, `master` or `slave`."""
+    text: str
+
+    @property
+    def amount(self) -> float:
+        return parse_number(self.text)
+
+
+class Requests(NamedTuple):
+    items: tuple[Request, ...] = ()
+    reservation: int = 0
+
+    def by_name(self) -> dict[str, Request]:
+        """A scoped job's request is that of its master task."""
+        return {request.name: request for request in reversed(self.items)}
+
+    def granted(self, slots: int) -> dict[str, float]:
+        """Each consumable's total on the job's master host, where it has `slots` slots."""
+        origins: dict[str, dict[str, float]] = {}
+        for request in self.items:
+            origins.setdefault(request.name, {})[request.origin] = request.amount
+        totals = {}
+        for name, request in self.by_name().items():
+            amounts = origins[name]
+            otherwise = amounts.get("global", amounts.get("default", 0))
+            if request.consumable != "NO":
+                others = amounts.get("slave", otherwise) * (slots - 1) if request.consumable == "YES" else 0
+                totals[name] = amounts.get("master", otherwise) + others
+        return totals
+
+    def request_variables(self) -> dict[str, str]:
+        return {variable_name(REQUEST_PREFIX, name): request.text for name, request in self.by_name().items()}
+
+    def granted_variables(self, slots: int) -> dict[str, str]:
+        return {variable_name(GRANTED_PREFIX, name): format_plain(total) for name, total in self.granted(slots).items()}
+
+    def dumps(self) -> str:
+        return ",".join([str(self.reservation), *(":".join(request) for request in self.items)])
+
+    @classmethod
+    def loads(cls, text: str) -> Requests:
+        reservation, *items = text.split(",")
+        return cls(tuple(Request(*item.split(":")) for item in items), int(reservation))
+
+
+def variable_name(prefix: str, resource: str) -> str:
+    return prefix + _NOT_IN_A_NAME.sub("_", resource)
+
+
+def resolve_requests(hard: Mapping[str, Mapping[str, str]], complexes: Complexes, reservation: int = 0) -> Requests:
+    """The consumables and limits among a job's hard requests (by scope), then the defaults that it is debited."""
+    items: dict[tuple[str, str], Request] = {}
+    for scope in ("global", "master", "slave"):
+        for name, text in hard.get(scope, {}).items():
+            entry = complexes.get(name)
+            if entry and (entry.consumable != "NO" or entry.name in LIMITS):
+                items[entry.name, scope] = _request(entry, scope, text)
+    for entry in complexes.consumables:
+        if (entry.name, "global") not in items and _is_nonzero(entry.default):
+            items[entry.name, "default"] = _request(entry, "default", entry.default)
+    return Requests(tuple(items.values()), reservation)
+
+
+def _request(entry: Complex, origin: str, text: str) -> Request:
+    amount = parse_number(text)
+    as_typed = entry.type != "TIME" and _PLAIN_VALUE.fullmatch(text)
+    return Request(entry.name, entry.consumable, origin, text if as_typed else format_plain(amount))
+
+
+def _is_nonzero(default: str) -> bool:
+    try:
+        return parse_number(default) != 0
+    except BadValue:  # NONE
+        return False
+
+
+def sign(key: bytes, job_id: int, owner: str, requests: Requests) -> str:
+    payload = requests.dumps()
+    return f"{_mac(key, job_id, owner, payload)},{payload}"
+
+
+def verify(key: bytes, job_id: int, owners: Iterable[str], signatures: Iterable[str]) -> tuple[str, Requests] | None:
+    """The owner and requests that the JSV signed for this job. Two different valid answers are none."""
+    valid = set()
+    # Users can add any number of both, so look at few: an honest job has one of each.
+    owners = sorted(set(owners))[:8]
+    for signature in sorted(set(signatures))[:8]:
+        mac, _, payload = signature.partition(",")
+        for owner in owners:
+            if hmac.compare_digest(encode(mac), encode(_mac(key, job_id, owner, payload))):
+                valid.add((owner, Requests.loads(payload)))
+    return valid.pop() if len(valid) == 1 else None
+
+
+def _mac(key: bytes, job_id: int, owner: str, payload: str) -> str:
+    return hmac.digest(key, encode(f"1\n{job_id}\n{owner}\n{payload}"), "sha256").hex()

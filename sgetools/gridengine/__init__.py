@@ -1,0 +1,1 @@
+"""The only code that knows the engines' formats and commands."""

@@ -1,0 +1,101 @@
+"""Running a cell's client commands."""
+
+from __future__ import annotations
+
+import glob
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from sgetools.errors import SgetoolsError
+from sgetools.text import decode, printable
+
+VARIABLES = ("SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "SGE_EXECD_PORT")
+_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+
+
+class CommandFailed(SgetoolsError):
+    """A client command was missing, or reported an error."""
+
+
+class QmasterUnreachable(CommandFailed):
+    pass
+
+
+class Engine(NamedTuple):
+    """From the first line of `qconf -help`: `SGE 8.1.9`, `OCS 9.1.4`."""
+
+    name: str
+    version: str
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
+    @property
+    def is_cluster_scheduler(self) -> bool:
+        """Open Cluster Scheduler, or its commercial build."""
+        return self.name in ("OCS", "GCS")
+
+
+class Cell:
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        if not variables.get("SGE_ROOT"):
+            raise SgetoolsError("SGE_ROOT is not set: source the cell's common/settings.sh first.")
+        self.variables = {"SGE_CELL": "default"} | {name: variables[name] for name in VARIABLES if variables.get(name)}
+        self.root = self.variables["SGE_ROOT"]
+        self.name = self.variables["SGE_CELL"]
+        self.common = os.path.join(self.root, self.name, "common")
+
+    @classmethod
+    def from_environment(cls) -> Cell:
+        return cls(os.environ)
+
+    @cached_property
+    def bootstrap(self) -> dict[str, str]:
+        try:
+            with open(f"{self.common}/bootstrap", "rb") as file:
+                return parse_attributes(decode(file.read()))
+        except OSError as error:
+            raise SgetoolsError(f"{self.common} is not a Grid Engine cell: bootstrap: {error.strerror}.") from None
+
+    @cached_property
+    def engine(self) -> Engine:
+        name, version, *_ = [*self.run("qconf", "-help", check=False).split(), "unknown", "unknown"]
+        return Engine(name, version)
+
+    def program(self, name: str) -> str:
+        machine = os.uname().machine
+        pattern = f"{glob.escape(self.root)}/bin/*lx*-{_ARCHITECTURES.get(machine, machine)}/{name}"
+        found = min(glob.glob(pattern), default=None) or shutil.which(name)
+        if not found:
+            raise CommandFailed(f"{name} is neither in {self.root}/bin nor on PATH.")
+        return found
+
+    def run(self, name: str, *arguments: str, timeout: float = 30, check: bool = True) -> str:
+        """The command's standard output. With `check=False` only an absent qmaster is an error."""
+        environment = os.environ | self.variables | {"LC_ALL": "C", "SGE_SINGLE_LINE": "1"}
+        command = [self.program(name), *arguments]
+        try:
+            done = subprocess.run(
+                command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, timeout=timeout, cwd="/"
+            )
+        except subprocess.TimeoutExpired:
+            raise QmasterUnreachable(f"qmaster did not answer {name} within {timeout:g} s.") from None
+        except OSError as error:
+            raise CommandFailed(f"cannot run {command[0]}: {error.strerror}.") from None
+        if done.returncode:
+            complaint = printable(decode(done.stderr or done.stdout).strip()[:500])
+            if any(sign in complaint for sign in ("commlib error", "unable to contact", "unable to send message")):
+                raise QmasterUnreachable(f"qmaster cannot be reached: {complaint}")
+            if check:
+                raise CommandFailed(f"{name} {' '.join(arguments[:2])} failed: {complaint}")
+        return decode(done.stdout)
+
+
+def parse_attributes(text: str) -> dict[str, str]:
+    """`name   value` lines, as in bootstrap and in what qconf shows."""
+    lines = (line.split(None, 1) for line in text.replace("\\\n", " ").splitlines() if not line.startswith("#"))
+    return {fields[0]: fields[1].strip() for fields in lines if len(fields) == 2}

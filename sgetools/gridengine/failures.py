@@ -1,0 +1,28 @@
+"""The `failed` codes of the shepherd and of accounting."""
+
+from __future__ import annotations
+
+SHEPHERD_LOST = 19
+REQUEUED = 25
+APPLICATION_ERROR = 30
+
+# The steps at which a job fails without ever having run.
+START_FAILURES = {
+    1: "the host could not set it up",
+    2: "its shepherd could not be started",
+    3: "its configuration could not be written",
+    4: "its shepherd could not write its pid",
+    5: "its shepherd could not read its configuration",
+    6: "its processor set could not be made",
+    7: "the prolog could not be started",
+    8: "the prolog failed",
+    9: "the parallel environment could not be started",
+    10: "the parallel environment's start script failed",
+    11: "its command could not be started",
+    26: "its input or output file could not be opened",
+    27: "its command or shell could not be run",
+    28: "its working directory could not be entered",
+    29: "AFS could not be set up",
+    36: "a configured remote-login daemon is missing",
+    38: "its supplementary group could not be added",
+}

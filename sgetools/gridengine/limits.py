@@ -1,0 +1,15 @@
+"""The resources that Grid Engine enforces as limits."""
+
+from __future__ import annotations
+
+from sgetools.gridengine.values import format_bytes, format_duration
+
+_KINDS = ("rt", "cpu", "vmem", "rss", "data", "stack", "fsize", "core")
+LIMITS = tuple(f"{hardness}_{kind}" for kind in _KINDS for hardness in "hs")
+TIME_LIMITS = frozenset(("h_rt", "s_rt", "h_cpu", "s_cpu"))
+# The shepherd multiplies these by the job's slots on the host before it hands them to the kernel.
+PER_SLOT_RLIMITS = frozenset(f"{hardness}_{kind}" for kind in ("cpu", "vmem", "data", "stack") for hardness in "hs")
+
+
+def format_amount(limit: str, amount: float) -> str:
+    return format_duration(amount) if limit in TIME_LIMITS else format_bytes(amount)

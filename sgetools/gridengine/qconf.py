@@ -1,0 +1,59 @@
+"""Reading and changing a cell's configuration."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from collections.abc import Mapping
+
+from sgetools.gridengine.cell import Cell, parse_attributes
+from sgetools.text import encode
+
+GLOBAL = "global"
+
+
+def names(cell: Cell, option: str) -> list[str]:
+    """A list such as `-sql` or `-sel`. qconf calls an empty one an error."""
+    return cell.run("qconf", option, check=False).split()
+
+
+def configuration(cell: Cell, host: str = GLOBAL) -> dict[str, str]:
+    """The global configuration, or what one host overrides in it."""
+    return parse_attributes(cell.run("qconf", "-sconf", host, check=host == GLOBAL))
+
+
+def queue(cell: Cell, name: str, timeout: float = 30) -> dict[str, str]:
+    """A cluster queue, or with `queue@host` the values in force on that host."""
+    return parse_attributes(cell.run("qconf", "-sq", name, timeout=timeout))
+
+
+def change_configuration(cell: Cell, attribute: str, value: str) -> None:
+    _load(cell, "-Mconf", GLOBAL, configuration(cell) | {attribute: value})
+
+
+def change_queue(cell: Cell, name: str, attribute: str, value: str) -> None:
+    _load(cell, "-Mq", name, queue(cell, name) | {attribute: value})
+
+
+def _load(cell: Cell, option: str, name: str, attributes: Mapping[str, str]) -> None:
+    with tempfile.TemporaryDirectory() as directory:
+        path = os.path.join(directory, name)  # -Mconf takes the host from the file's name.
+        with open(path, "wb") as file:
+            file.write(encode("".join(f"{key} {value}\n" for key, value in attributes.items())))
+        cell.run("qconf", option, path)
+
+
+def split_overrides(value: str) -> dict[str, str]:
+    """A queue attribute `x,[host=y],[@group=z]` by host or group. The default is under the empty name."""
+    default, *overrides = re.split(r",\s*(?=\[[^=\]\s]+=)", value)
+    pairs = (override.strip()[1:-1].partition("=") for override in overrides)
+    return {"": default.strip()} | {host: setting.strip() for host, _, setting in pairs}
+
+
+def join_overrides(values: Mapping[str, str]) -> str:
+    return ",".join(f"[{host}={value}]" if host else value for host, value in values.items())
+
+
+def is_none(value: str) -> bool:
+    return value.lower() in ("", "none")

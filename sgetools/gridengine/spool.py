@@ -1,0 +1,155 @@
+"""One job's directory under execd's `active_jobs`.
+
+What may be believed:
+- The directory's name, `pe_hostfile`, `usage`, `pid`, `job_pid` and `addgrpid` are the engine's alone.
+- `config` and `environment` are the engine's, but a newline in a user's text adds lines to them.
+- `trace`, `error` and `exit_status` belong to the job's owner.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+from functools import cached_property
+from typing import NamedTuple
+
+from sgetools.files import read_if_present
+from sgetools.gridengine.limits import LIMITS
+from sgetools.gridengine.values import BadValue, epoch_seconds, parse_number
+from sgetools.text import decode, encode
+
+MAX_FILE_BYTES = 16 << 20
+_SMALL = 1 << 16
+# The shepherd reads `environment` with fgets into 10000 bytes, and takes what is left of a line as the next one.
+_SHEPHERD_LINE = 9999
+
+
+class Usage(NamedTuple):
+    """How the job's first process ended. Times are epoch seconds."""
+
+    exit_status: int
+    signal: int
+    start_time: float
+    end_time: float
+    cpu: float
+    max_rss: int
+
+
+class Allocation(NamedTuple):
+    host: str
+    slots: int
+    queue: str
+
+
+class JobSpool:
+    def __init__(self, path: str) -> None:
+        """`path` is `active_jobs/JOB.TASK`, or a parallel task's directory inside that."""
+        self.path = path
+        parent, name = os.path.split(path)
+        self.pe_task = "" if os.path.basename(parent) == "active_jobs" else name
+        self.job_path = parent if self.pe_task else path
+        job, _, task = os.path.basename(self.job_path).partition(".")
+        self.job_id, self.task_number = int(job), int(task)
+        self.execd_spool = os.path.dirname(os.path.dirname(self.job_path))
+
+    def read(self, name: str, limit: int = _SMALL) -> str:
+        return decode(read_if_present(f"{self.path}/{name}", limit))
+
+    def number(self, name: str) -> int:
+        """The first number in `pid`, `job_pid`, `addgrpid` or `exit_status`; 0 while there is none."""
+        first = self.read(name).partition("\n")[0].strip()
+        return int(first) if first.isascii() and first.isdigit() and len(first) < 12 else 0
+
+    @cached_property
+    def config_values(self) -> dict[str, list[str]]:
+        values: dict[str, list[str]] = {}
+        for line in self.read("config", MAX_FILE_BYTES).split("\n"):
+            key, _, value = line.partition("=")
+            values.setdefault(key, []).append(value)
+        return values
+
+    def config(self, key: str) -> str:
+        """Empty if the key is absent, or if a user's text gave it a second value."""
+        values = set(self.config_values.get(key, ()))
+        return values.pop() if len(values) == 1 else ""
+
+    def config_number(self, key: str) -> float:
+        """0 if unknown or infinite."""
+        try:
+            number = parse_number(self.config(key))
+        except BadValue:
+            return 0
+        return number if math.isfinite(number) and 0 < number < 2**63 else 0
+
+    @cached_property
+    def dispatched(self) -> int:
+        """When execd set this attempt up, in epoch milliseconds. It tells the attempts of a rerun job apart."""
+        return os.stat(f"{self.path}/config").st_mtime_ns // 1_000_000
+
+    @property
+    def is_array(self) -> bool:
+        return self.task_number > 1 or "0" not in self.config_values.get("ja_task_id", ("0",))
+
+    def limits(self) -> dict[str, float]:
+        """The finite limits in force, from request or queue, before any multiplying by slots. No run times."""
+        return {name: value for name in LIMITS if (value := self.config_number(name))}
+
+    @cached_property
+    def allocations(self) -> list[Allocation]:
+        """The master host's comes first. Empty in a parallel task's directory."""
+        lines = (line.split() for line in self.read("pe_hostfile", MAX_FILE_BYTES).splitlines())
+        return [Allocation(fields[0], int(fields[1]), fields[2]) for fields in lines if len(fields) >= 3]
+
+    @property
+    def host(self) -> str:
+        return self.allocations[0].host if self.allocations else os.path.basename(self.execd_spool)
+
+    @property
+    def host_slots(self) -> int:
+        return sum(entry.slots for entry in self.allocations if entry.host == self.host) or 1
+
+    def stderr_path(self) -> str:
+        """A file, or a directory that holds it under `default_stderr_name`. It is the user's text: open it as them."""
+        path = self.config("stdout_path" if self.config("merge_stderr") == "1" else "stderr_path")
+        return path and os.path.join(self.config("cwd") or "/nonexistent", path)
+
+    def default_stderr_name(self) -> str:
+        stream = "o" if self.config("merge_stderr") == "1" else "e"
+        task = f".{self.task_number}" if self.is_array else ""
+        return f"{self.config('job_name')}.{stream}{self.job_id}{task}"
+
+    def usage(self) -> Usage | None:
+        """None until the job has ended, and for a job that never started."""
+        fields = dict(line.partition("=")[::2] for line in self.read("usage").split("\n")[:-1])
+        try:
+            return Usage(
+                exit_status=int(fields["exit_status"]),
+                signal=int(fields["signal"]),
+                start_time=epoch_seconds(int(fields["start_time"])),
+                end_time=epoch_seconds(int(fields["end_time"])),
+                cpu=float(fields["ru_utime"]) + float(fields["ru_stime"]),
+                max_rss=int(float(fields["ru_maxrss"])) * 1024,
+            )
+        except (KeyError, ValueError):
+            return None
+
+    def environment_lines(self) -> list[bytes]:
+        """Cut as the shepherd cuts them, so that no variable hides in the end of a long line."""
+        with open(f"{self.path}/environment", "rb") as file:
+            if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+                raise OSError("the job's environment is larger than the limit of 16 MiB")
+            return list(iter(lambda: file.readline(_SHEPHERD_LINE), b""))
+
+
+def split_variable(line: bytes) -> tuple[str, str]:
+    """The name and the still escaped value. The shepherd skips leading `=` signs."""
+    name, _, value = decode(line).removesuffix("\n").lstrip("=").partition("=")
+    return name, value
+
+
+def variable_line(name: str, value: str) -> bytes:
+    """The engines disagree on backslashes, so no value that holds one can be passed on unchanged."""
+    line = encode(f"{name}={value}\n")
+    if "\n" in value or "\\" in value or "\0" in value or len(line) > _SHEPHERD_LINE:
+        raise ValueError(f"the value of {name} is too long, or holds a newline or a backslash")
+    return line

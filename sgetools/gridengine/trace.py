@@ -1,0 +1,34 @@
+"""The shepherd's `trace` and `error` files. The job can write to both, so what they say is never `observed`."""
+
+from __future__ import annotations
+
+import re
+
+from sgetools.gridengine.spool import JobSpool
+
+KILL_REQUEST = "mapped signal TSTP to signal KILL"
+_LINE = re.compile(r"^[-/\d]{10} [:.\d]{8,15} \[\d+:(\d+)\]: (.*)$", re.MULTILINE)
+_TAIL = 1 << 18
+
+
+def kill_was_requested(spool: JobSpool) -> bool:
+    """Whether execd asked for the kill before the job ended: a limit, a deletion or a rescheduling."""
+    shepherd = str(spool.number("pid"))
+    own = [text for pid, text in _LINE.findall(spool.read("trace", _TAIL)) if pid == shepherd]
+    for before, text, after in zip(own, own[1:], own[2:]):
+        if text.startswith('reaped "job"'):
+            break
+        # One line is easily written by a job; the shepherd writes these three together.
+        if text == KILL_REQUEST and before.startswith("forward_signal_to_job") and after.startswith("queued signal"):
+            return True
+    return False
+
+
+def complaint_in(line: str) -> str:
+    """The text of a line of `error`, without the arguments that the shepherd quotes when exec fails."""
+    match = _LINE.match(line)
+    complaint = match[2] if match else ""
+    if command := re.match(r"exec\w+\(([^,]*),", complaint):
+        cause = re.search(r"\) failed: ([\w ]+)$", complaint)
+        return f"cannot run {command[1][:400]}: {cause[1] if cause else 'exec failed'}"
+    return complaint.removeprefix("error: ")[:500]

@@ -1,0 +1,50 @@
+"""Where sgetools keeps its files: in the cell, and on each execution host."""
+
+from __future__ import annotations
+
+import os
+
+from sgetools.errors import SgetoolsError
+
+
+class Home:
+    """`$SGE_ROOT/$SGE_CELL/sgetools`. Only the cell's admin user writes here."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.settings = f"{path}/sgetools.toml"
+        self.state = f"{path}/state"
+        self.key = f"{self.state}/key"
+        self.complexes = f"{self.state}/complexes"
+        self.installation = f"{self.state}/install.json"
+        self.last_good_settings = f"{self.state}/last-good.toml"
+        self.jsv_log = f"{self.state}/jsv.log"
+
+    @classmethod
+    def from_environment(cls) -> Home:
+        if named := os.environ.get("SGETOOLS_HOME"):
+            return cls(os.path.abspath(named))
+        if not (root := os.environ.get("SGE_ROOT")):
+            raise SgetoolsError("SGE_ROOT is not set: source the cell's common/settings.sh first.")
+        return cls(os.path.join(os.path.abspath(root), os.environ.get("SGE_CELL") or "default", "sgetools"))
+
+    def read_key(self) -> bytes:
+        with open(self.key, "rb") as file:
+            key = file.read()
+        if len(key) < 16:
+            raise OSError(f"{self.key} is damaged: remove it and run `sgetools install`")
+        return key
+
+
+class NodeState:
+    """`sgetools/` in execd's spool directory: what the hooks and the watcher of one host share."""
+
+    def __init__(self, execd_spool: str) -> None:
+        self.execd_spool = execd_spool
+        self.path = f"{execd_spool}/sgetools"
+        self.outbox = f"{self.path}/outbox"
+        self.judged = f"{self.path}/judged"
+        self.queue_limits = f"{self.path}/queue-limits"
+        self.watcher_memory = f"{self.path}/watcher.json"
+        self.watcher_lock = f"{self.path}/watcher.lock"
+        self.last_good_settings = f"{self.path}/last-good.toml"

@@ -1,0 +1,55 @@
+"""What the prolog and the epilog both start from."""
+
+from __future__ import annotations
+
+import os
+import signal
+
+from sgetools.diagnosis.store import RecordStore
+from sgetools.gridengine.spool import JobSpool
+from sgetools.home import Home, NodeState
+from sgetools.privileges import Account, acting_as
+from sgetools.settings import load_settings
+from sgetools.text import encode, printable
+
+_STARTUP_SECONDS = 20
+
+
+class HookContext:
+    """Inside its block, files are touched with the admin user's rights and the clock is running."""
+
+    def __init__(self, home: Home, spool: JobSpool) -> None:
+        self.home = home
+        self.spool = spool
+        self.node = NodeState(spool.execd_spool)
+        self.admin = Account.owning(spool.path)
+        self._as_admin = acting_as(self.admin)
+
+    def __enter__(self) -> HookContext:
+        os.umask(0o022)
+        # Grid Engine never times a hook out. SIGALRM's default action ends even a wait on a dead file server.
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+        self.allow(_STARTUP_SECONDS)
+        self._as_admin.__enter__()
+        self.settings = load_settings(self.home, self.node.last_good_settings, remember=True)
+        self.store = RecordStore(self.settings.records)
+        self.allow(self.settings.hook_timeout)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._as_admin.__exit__()
+        self.allow(0)
+
+    @staticmethod
+    def allow(seconds: float) -> float:
+        """Set the time left before this process is ended, and return what was left."""
+        return signal.setitimer(signal.ITIMER_REAL, seconds)[0]
+
+
+def tell(*lines: str) -> None:
+    """Add lines to the job's error output, which may be full, closed or past `h_fsize`."""
+    try:
+        os.write(2, encode("".join(f"sgetools: {printable(line)}\n" for line in lines)))
+    except OSError:
+        return

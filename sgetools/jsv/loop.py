@@ -1,0 +1,102 @@
+"""The serving loop: the protocol, put on the pipes that Grid Engine gave this process."""
+
+from __future__ import annotations
+
+import fcntl
+import logging
+import os
+import select
+import sys
+import termios
+from typing import Protocol
+
+from sgetools.jsv.protocol import REJECT, Answer, Command, Conversation, State, Submission, Unsendable
+
+log = logging.getLogger("sgetools.jsv")
+
+
+class Verifier(Protocol):
+    @property
+    def wants_environment(self) -> bool: ...
+
+    @property
+    def answers_ahead(self) -> bool: ...
+
+    def verify(self, submission: Submission) -> Answer:
+        """Never raises."""
+
+
+def take_pipes(stray_output: str = os.devnull) -> tuple[int, int]:
+    """Move the conversation off descriptors 0 to 2, where a print or a warning would corrupt it."""
+    pipes = os.dup(0), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    try:
+        sink = os.open(stray_output, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    except OSError:
+        sink = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(sink, 1)
+    os.dup2(sink, 2)
+    return pipes
+
+
+def serve(verifier: Verifier, source: int, sink: int) -> None:
+    """Until QUIT, or until Grid Engine closes a pipe."""
+    conversation = Conversation()
+    try:
+        while True:
+            event = conversation.next_event()
+            if event is Command.QUIT:
+                return
+            if isinstance(event, Submission):
+                _respond(conversation, verifier.verify(event), source, sink)
+            elif event is Command.START or (conversation.state is State.IDLE and verifier.answers_ahead):
+                wants, padded = verifier.wants_environment, verifier.answers_ahead
+                _write(sink, conversation.greet(wants_environment=wants, padded=padded))
+            else:
+                _receive(conversation, source, None)
+    except (EOFError, BrokenPipeError):
+        return
+
+
+def _respond(conversation: Conversation, answer: Answer, source: int, sink: int) -> None:
+    # More input means that the BEGIN was a user's, and the job goes on.
+    if _receive(conversation, source, 0):
+        return
+    try:
+        lines = conversation.answer(answer)
+    except Unsendable as error:
+        lines = conversation.answer(Answer(REJECT, f"sgetools: {error}"))
+    _write(sink, lines)
+    pause = 0.0002
+    while _unread(sink):
+        _receive(conversation, source, pause)
+        pause = min(2 * pause, 0.002)
+    _receive(conversation, source, 0)
+    conversation.answer_was_read()
+
+
+def _receive(conversation: Conversation, source: int, wait: float | None) -> bool:
+    """Take in all that has been written, and say whether there was any."""
+    received = False
+    while select.select([source], [], [], 0 if received else wait)[0]:
+        data = os.read(source, 1 << 16)
+        if not data:
+            if received:
+                break
+            if wait == 0:
+                return False  # What has been asked is still answered.
+            raise EOFError
+        conversation.receive(data)
+        received = True
+    return received
+
+
+def _unread(pipe: int) -> int:
+    return int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder)
+
+
+def _write(pipe: int, lines: bytes) -> None:
+    """In whole lines, and as far as they allow in pieces that the kernel writes in one go."""
+    while lines:
+        end = lines.rfind(b"\n", 0, select.PIPE_BUF) + 1 or lines.index(b"\n") + 1
+        lines = lines[os.write(pipe, lines[:end]) :]

@@ -1,0 +1,45 @@
+"""Public: a running job's requests and granted totals, for the job itself and for a site's own scripts."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from sgetools.errors import SgetoolsError
+from sgetools.gridengine.spool import JobSpool
+from sgetools.gridengine.values import whole
+from sgetools.job_notes import read_notes
+
+__all__ = ["Resource", "job_resources"]
+
+
+class Resource(NamedTuple):
+    name: str
+    request: str
+    """As in `SGE_RES_<name>`: `88G`."""
+    requested: float
+    """The request as a plain number, in bytes or seconds."""
+    granted: float | None
+    """The total on the job's master host. None for a limit that is not a consumable."""
+
+
+def job_resources(spool_directory: str | os.PathLike[str] | None = None) -> dict[str, Resource]:
+    """Every consumable and limit of the job, by full name, as the prolog verified them.
+
+    The job is the one in `$SGE_JOB_SPOOL_DIR`, unless another spool directory is named.
+    """
+    path = spool_directory or os.environ.get("SGE_JOB_SPOOL_DIR")
+    if not path:
+        raise SgetoolsError("SGE_JOB_SPOOL_DIR is not set: this works inside a job, a prolog or an epilog.")
+    try:
+        spool = JobSpool(JobSpool(os.path.abspath(path)).job_path)
+    except ValueError:
+        raise SgetoolsError(f"{path} is not a job's spool directory.") from None
+    notes = read_notes(spool)
+    if not notes:
+        raise SgetoolsError(f"the sgetools prolog has not run for job {spool.job_id} on this host.")
+    granted = {name: whole(total) for name, total in notes.requests.granted(spool.host_slots).items()}
+    return {
+        name: Resource(name, request.text, whole(request.amount), granted.get(name))
+        for name, request in notes.requests.by_name().items()
+    }

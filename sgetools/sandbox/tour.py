@@ -1,0 +1,67 @@
+"""The demo's jobs, and what Grid Engine and sgetools each say about them."""
+
+from __future__ import annotations
+
+import json
+import shlex
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sgetools.gridengine.cell import parse_attributes
+from sgetools.sandbox.cell import Sandbox
+from sgetools.sandbox.processes import Spawned, wait_until
+
+SGETOOLS = (sys.executable, "-m", "sgetools")
+
+_HOG = f"{shlex.quote(sys.executable)} -c 'import time; x = bytearray(120 << 20); time.sleep(30)'"
+_JOBS = (
+    ("-l scratch=88G -pe smp 2-4", "granted.sh", "env | grep _scratch= | sort -r"),
+    ("-l h_rt=5", "slow.sh", "sleep 600"),
+    ("-l h_vmem=200M", "hungry.sh", f"{_HOG} &\n{_HOG} &\nwait"),
+)
+
+
+class Stop(NamedTuple):
+    command: str
+    engine_says: list[str]
+    sgetools_says: list[str]
+
+
+def set_up(cell: Sandbox) -> None:
+    cell.run([*SGETOOLS, "install", "--yes"])
+    for host in cell.hosts:
+        start_watcher(cell, host)
+
+
+def start_watcher(cell: Sandbox, host: str) -> Spawned:
+    """Returns once it is watching. Its output goes to `watcher-HOST.log` in the sandbox's directory."""
+    log = cell.directory / f"watcher-{host}.log"
+    log.touch()
+    before = log.stat().st_size
+    watcher = cell.spawn([*SGETOOLS, "watch"], host=host, log=log)
+    wait_until(lambda: b"watching" in log.read_bytes()[before:], f"the watcher on {host} to start")
+    return watcher
+
+
+def tour(cell: Sandbox) -> Iterator[Stop]:
+    user = cell.users[0]
+    submitted = []
+    for options, name, script in _JOBS:
+        (cell.home_of(user) / name).write_text(f"#!/bin/sh\n{script}\n")
+        submitted.append((cell.qsub(*options.split(), name), f"qsub {options} {name}", name))
+    for job, command, name in submitted:
+        accounted = _accounting(cell, job)
+        engine_says = [f"failed {' '.join(accounted['failed'].split())}, exit_status {accounted['exit_status']}"]
+        if output := (cell.home_of(user) / f"{name}.o{job}").read_text().splitlines():
+            yield Stop(command, ["neither the job nor its prolog is told the request or the total"], output)
+            continue
+        last = json.loads(cell.run([*SGETOOLS, "why", str(job), "--json"], user=user).stdout)[-1]
+        headline = " ".join(f"{key}={last[key]}" for key in ("reason", "limit", "by", "confidence") if key in last)
+        yield Stop(command, engine_says, [headline, last["message"], last.get("advice", "")])
+
+
+def _accounting(cell: Sandbox, job: int) -> dict[str, str]:
+    qacct = ["qacct", "-j", str(job)]
+    wait_until(lambda: cell.run(qacct, check=False).returncode == 0, f"job {job} to end")
+    return parse_attributes(cell.run(qacct).stdout)

@@ -1,0 +1,94 @@
+"""sgetools.toml: reading it, and keeping the last good copy in force while it is broken."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sgetools.files import read_if_present, write_atomically
+from sgetools.home import Home
+from sgetools.tables import SettingsError, Table
+
+MAX_BYTES = 1 << 20
+FORMAT = 1
+_SECTIONS = ("format", "records", "hooks")
+
+
+class Settings(NamedTuple):
+    records: str
+    hook_timeout: float
+    tell_user: bool
+    document: Table
+    """The whole file, for the sections that only one feature reads."""
+    problem: str = ""
+    """Why the file itself is not in force, if it is not."""
+    remembered: bool = False
+    """Whether these are the last good settings rather than the file's or the defaults."""
+
+
+def parse_settings(home: Home, data: bytes) -> Settings:
+    document = Table(_parse_toml(data), keys=_SECTIONS)
+    if document.number("format", FORMAT, 1, 1000) > FORMAT:
+        document.fail("format", "this file was written for a newer sgetools.")
+    records = document.table("records", ("directory",))
+    hooks = document.table("hooks", ("timeout", "tell_user"))
+    return Settings(
+        records=records.absolute_path("directory", f"{home.path}/records"),
+        hook_timeout=hooks.number("timeout", 20, 1, 3600),
+        tell_user=hooks.flag("tell_user", True),
+        document=document,
+    )
+
+
+def read_settings_file(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise SettingsError(f"cannot be read: {error.strerror}.") from None
+
+
+def load_settings(
+    home: Home, last_good: str = "", *, remember: bool = False, check: Callable[[Settings], object] | None = None
+) -> Settings:
+    """Never fails: a broken file gives the last good settings, or the defaults, with `problem` set."""
+    last_good = last_good or home.last_good_settings
+    try:
+        data = read_settings_file(home.settings)
+        settings = parse_settings(home, data)
+        if check:
+            check(settings)
+    except SettingsError as error:
+        return _fall_back(home, last_good)._replace(problem=f"{home.settings}: {error}")
+    if remember and data != read_if_present(last_good, MAX_BYTES):
+        try:
+            os.makedirs(os.path.dirname(last_good), exist_ok=True)
+            write_atomically(last_good, data)
+        except OSError:
+            pass  # A full disk is no reason to disobey a good file.
+    return settings
+
+
+def _fall_back(home: Home, last_good: str) -> Settings:
+    try:
+        return parse_settings(home, read_settings_file(last_good))._replace(remembered=True)
+    except SettingsError:
+        return parse_settings(home, b"")
+
+
+def _parse_toml(data: bytes) -> dict[str, Any]:
+    if len(data) > MAX_BYTES:
+        raise SettingsError("larger than the limit of 1 MiB.")
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+    try:
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise SettingsError(f"line {line} is not UTF-8: save the file as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"not valid TOML: {error}.") from None

@@ -1,0 +1,21 @@
+"""Bytes from users and engines as text, and that text made harmless."""
+
+from __future__ import annotations
+
+# Control characters, line separators, direction overrides and undecodable bytes.
+_UNPRINTABLE = (range(0x20), range(0x7F, 0xA0), range(0x2028, 0x202F), range(0x2066, 0x206A), range(0xDC80, 0xDD00))
+_REPLACEMENTS = {code: "?" for codes in _UNPRINTABLE for code in codes} | dict.fromkeys(b"\t\n\r", " ")
+
+
+def decode(data: bytes) -> str:
+    """Lossless: `encode` gives the same bytes back, whether or not they were UTF-8."""
+    return data.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def printable(text: str) -> str:
+    """One line that a terminal, a log or a record shows as it is."""
+    return text.translate(_REPLACEMENTS)

@@ -1,0 +1,133 @@
+"""A sandbox with the things that the tests keep doing in it."""
+
+import contextlib
+import itertools
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from sgetools.sandbox import Sandbox
+from sgetools.sandbox.processes import wait_until
+from sgetools.sandbox.tour import SGETOOLS
+
+PYTHON = sys.executable
+CHECKOUT = Path(__file__).parent.parent
+CAPTURES = CHECKOUT / "tests" / "captures"
+ENGINES = ("soge-8.1.9", "ocs-9.1.4")
+IS_ROOT = os.geteuid() == 0
+needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs several users, or execd's measuring, and so root")
+
+
+def python(code):
+    """A line of a job script."""
+    return f"{PYTHON} -I -S -c '{code}'"
+
+
+def key_values(text):
+    return dict(line.partition("=")[::2] for line in text.splitlines())
+
+
+class Site(Sandbox):
+    _scripts = itertools.count()
+
+    @property
+    def home(self):
+        return self.root / "default" / "sgetools"
+
+    @property
+    def alice(self):
+        return self.users[0]
+
+    def sgetools(self, *arguments, **options):
+        return self.run([*SGETOOLS, *map(str, arguments)], **options)
+
+    def json(self, *arguments, user=None):
+        return json.loads(self.sgetools(*arguments, "--json", user=user or self.alice).stdout)
+
+    def why(self, job):
+        return self.json("why", job)
+
+    def install(self, *options):
+        return self.sgetools("install", "--yes", *options)
+
+    def write(self, path, text, mode=0o644):
+        """As the admin user would, and in one step."""
+        path = self.directory / path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{path.name}")
+        draft.write_text(text)
+        draft.chmod(mode)
+        owner = self.common.stat()
+        os.chown(draft, owner.st_uid, owner.st_gid)
+        draft.rename(path)
+        return path
+
+    @contextlib.contextmanager
+    def settings(self, text):
+        self.write(self.home / "sgetools.toml", text)
+        try:
+            yield
+        finally:
+            self.write(self.home / "sgetools.toml", "")
+
+    def submit(self, script, options="", *more, arguments=(), **keywords):
+        path = self.write(f"scripts/{next(self._scripts)}.sh", f"#!/bin/sh\n{script}\n")
+        return self.qsub("-N", "job", *options.split(), *more, path, *arguments, **keywords)
+
+    def accounted(self, job):
+        """The job's accounting records, each as its fields."""
+        path = self.common / "accounting"
+        lines = path.read_text(errors="replace").splitlines() if path.exists() else []
+        return [fields for line in lines if len(fields := line.split(":")) >= 45 and fields[5] == str(job)]
+
+    def finish(self, job, records=1):
+        wait_until(lambda: len(self.accounted(job)) >= records, f"job {job} to be accounted", 150)
+        return job
+
+    def spool(self, job, task=1, host="node1"):
+        return self.execd_spool(host) / "active_jobs" / f"{job}.{task}"
+
+    def await_output(self, job, task=None, user=None):
+        wait_until(lambda: self.output(job, task, user=user), f"job {job} to print something")
+        return self.output(job, task, user=user)
+
+    def output(self, job, task=None, stream="o", user=None):
+        path = self.home_of(user or self.alice) / f"job.{stream}{job}{f'.{task}' if task else ''}"
+        return path.read_text(errors="replace") if path.exists() else ""
+
+    def errors(self, job, task=None):
+        return self.output(job, task, "e")
+
+    def environment(self, job, task=None):
+        """What a job printed with `env`."""
+        return key_values(self.output(job, task))
+
+    def records(self, job):
+        paths = sorted(self.home.glob(f"records/jobs/*/{job}/{job}-*"))
+        return [key_values(path.read_text()) for path in paths]
+
+    def await_records(self, job, count=1):
+        wait_until(lambda: len(self.records(job)) >= count, f"a record of job {job}", 60)
+        return self.records(job)
+
+    def debits(self, job, task=1):
+        """What the scheduler itself says it took for the job."""
+        lines = (line.split(":") for line in (self.common / "schedule").read_text().splitlines())
+        return {f[7]: float(f[8]) for f in lines if f[:3] == [str(job), str(task), "STARTING"] and f[5] != "P"}
+
+    def granted(self, job, task=None):
+        variables = self.environment(job, task).items()
+        return {name[12:]: float(value) for name, value in variables if name.startswith("SGE_GRANTED_")}
+
+    def queues_in_error(self):
+        return [line for line in self.run(["qselect", "-qs", "E"], check=False).stdout.split() if "@" in line]
+
+    def state(self, job):
+        rows = (line.split() for line in self.run(["qstat", "-u", "*"]).stdout.splitlines())
+        return next((row[4] for row in rows if row[0] == str(job)), "")
+
+    def await_state(self, job, state):
+        wait_until(lambda: self.state(job) == state, f"job {job} to be in state {state!r}")

@@ -1,0 +1,123 @@
+"""Nothing that a user submits, and no fault of ours, puts the queue in error or runs a user's code as root."""
+
+import contextlib
+
+import pytest
+from support import PYTHON, Site, wait_until
+
+TRAP = "import os; open({marker!r}, 'a').write(__file__)\n"
+HOSTILE = {
+    "python home": "-v PYTHONHOME=/opt/conda",
+    "python path": "-v PYTHONPATH={traps},PYTHONSTARTUP={traps}/json.py,PYTHONUSERBASE={traps},PYTHONINSPECT=1",
+    "path": "-v PATH={traps}",
+    "shell variables": "-v BASH_ENV={traps}/sh,ENV={traps}/sh,IFS=e,SGETOOLS_HOME={traps}",
+    "modules in the directory": "-wd {traps}",
+    "locale": "-v LC_ALL=xx_YY.bogus,LANG=tr_TR.ISO-8859-9,PYTHONIOENCODING=nonsense",
+    "latin-1": "-v NAME=caf\udce9 -ac note=caf\udce9",
+    "h_vmem": "-l h_vmem=8M",
+    "h_data": "-l h_data=1M",
+    "s_vmem": "-l s_vmem=9M,h_vmem=1G",
+    "h_fsize": "-l h_fsize=1K",
+    "h_fsize with a large environment": "-l h_fsize=1K -v " + ",".join(f"V{n}={'x' * 5000}" for n in range(8)),
+    "h_fsize with a large error file": "-l h_fsize=1K,h_vmem=8M -e {traps}/large",
+    "h_cpu": "-l h_cpu=1",
+    "h_stack": "-l h_stack=64K",
+    "full error file": "-e /dev/full -l h_vmem=8M",
+}
+# Python cannot start, or cannot write the environment, unless root may lift the job's limits.
+MAY_LACK_VALUES = {"h_vmem", "h_data", "full error file"} | {name for name in HOSTILE if "large" in name}
+SCRIPT = 'echo "ran $SGE_GRANTED_scratch"; kill -TERM $$'
+
+
+@pytest.fixture(scope="module")
+def site(engine):
+    with Site(slots=32) as site:
+        site.install()
+        yield site
+
+
+@pytest.fixture(scope="module")
+def hostile_jobs(site):
+    marker = site.directory / "user-code-ran"
+    for name in ("json", "os", "re", "typing", "sitecustomize", "tomllib", "sgetools/__init__", "encodings/__init__"):
+        site.write(f"traps/{name}.py", TRAP.format(marker=str(marker)))
+    for name in ("python", "python3", "sh", "env", "grep", "qstat", "qconf"):
+        site.write(f"traps/{name}", f"#!/bin/sh\necho $0 >> {marker}\n", 0o755)
+    site.write("traps/large", "x" * 100_000, 0o666)
+    common = f"-l scr=1K -o {site.home_of(site.alice)} -e {site.home_of(site.alice)}/$JOB_ID.err"
+    jobs = {}
+    for name, options in HOSTILE.items():
+        base = common.rpartition(" -e")[0] if "-e " in options else common
+        jobs[name] = site.submit(SCRIPT, f"{base} {options.format(traps=site.directory / 'traps')}")
+    return jobs
+
+
+def assert_ran_once(site, job):
+    (record,) = site.accounted(site.finish(job))
+    site.await_state(job, "")
+    assert site.output(job).count("ran") == 1
+    assert not site.queues_in_error()
+    assert f"shepherd of job {job}.1 exited" not in (site.execd_spool() / "messages").read_text(errors="replace")
+    return record
+
+
+@pytest.mark.parametrize("name", HOSTILE)
+def test_a_hostile_job_runs(site, hostile_jobs, name):
+    job = hostile_jobs[name]
+    assert_ran_once(site, job)
+    assert not (site.directory / "user-code-ran").exists()
+    if name not in MAY_LACK_VALUES:
+        assert site.output(job) == "ran 1024\n"
+        assert site.records(job)[0]["reason"] == "signal"
+
+
+@pytest.mark.parametrize("text", ["[records\n", "[records]\ndirectroy = 3\n", "\udcff"])
+def test_broken_settings(site, text):
+    (site.home / "sgetools.toml").write_text(text, errors="surrogateescape")
+    job = site.submit(SCRIPT, "-l scr=1K")
+    assert_ran_once(site, job)
+    site.write(site.home / "sgetools.toml", "")
+    assert site.output(job) == "ran 1024\n"
+    assert site.records(job)[0]["reason"] == "signal"
+
+
+def test_an_unwritable_store_loses_no_record(site):
+    jobs = site.home / "records" / "jobs"
+    with moved_away(jobs):
+        site.write(jobs, "not a directory")
+        job = site.submit(SCRIPT)
+        assert_ran_once(site, job)
+        jobs.unlink()
+    assert "SIGTERM" in site.errors(job) and not site.records(job)
+    site.finish(site.submit(SCRIPT))
+    assert site.records(job)[0]["signal"] == "SIGTERM"
+
+
+@pytest.mark.parametrize("lost", ["interpreter", "library", "key"])
+def test_a_missing_part(site, lost):
+    with contextlib.ExitStack() as undo:
+        for script in (site.home / name for name in ("jsv", "prolog", "epilog")):
+            text = script.read_text()
+            undo.callback(site.write, script, text, 0o755)
+            site.write(script, text.replace(PYTHON, "/no/such/python") if lost == "interpreter" else text, 0o755)
+        if lost != "interpreter":
+            undo.enter_context(moved_away(site.home / {"library": "lib", "key": "state/key"}[lost]))
+        site.configure(jsv_url="none")
+        site.configure(jsv_url=site.home / "jsv")
+        jobs = [site.submit('echo "ran $SGE_GRANTED_scratch"', "-l scr=1K", arguments=["a\nBEGIN\nSTART"]) for _ in "123"]
+        for job in jobs:
+            assert assert_ran_once(site, job)[11:13] == ["0", "0"]
+            if lost == "key":
+                assert site.output(job) == "ran 1024\n"
+            else:
+                assert "prolog could not do its work" in site.errors(job)
+
+
+@contextlib.contextmanager
+def moved_away(path):
+    wait_until(path.exists, f"{path} to be there")
+    away = path.rename(path.with_suffix(".away"))
+    try:
+        yield
+    finally:
+        away.rename(path)
