@@ -43,7 +43,9 @@ def read_installation(home: Home) -> Installation:
         if stored["format"] > FORMAT:
             raise SgetoolsError(f"{home.installation} was written by a newer sgetools.")
         settings = [Setting(**setting) for setting in stored["settings"]]
-        return Installation(stored["variables"], Engine(*stored["engine"]), stored["python"], stored["scripts"], settings)
+        return Installation(
+            stored["variables"], Engine(*stored["engine"]), stored["python"], stored["scripts"], settings
+        )
     except FileNotFoundError:
         raise SgetoolsError(f"sgetools is not installed in {home.path}: run `sgetools install`.") from None
     except (OSError, ValueError, KeyError, TypeError) as error:

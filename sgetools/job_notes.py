@@ -31,7 +31,9 @@ def read_notes(spool: JobSpool) -> JobNotes | None:
     fields = dict(line.partition("=")[::2] for line in spool.read(_FILE).splitlines())
     if not fields:
         return None
-    return JobNotes(fields["owner"], Requests.loads(fields["requests"]), int(fields["stderr_offset"]), fields["refusal"])
+    return JobNotes(
+        fields["owner"], Requests.loads(fields["requests"]), int(fields["stderr_offset"]), fields["refusal"]
+    )
 
 
 def signed_notes(spool: JobSpool, key: bytes, environment: list[bytes]) -> JobNotes | None:

@@ -38,6 +38,9 @@ class Account(NamedTuple):
             os.setuid(self.uid)
 
 
+ROOT = Account(0, 0)
+
+
 class acting_as:
     """Within the block, root has this account's file rights, since NFS gives root none. Blocks may nest."""
 
@@ -89,7 +92,7 @@ class Errand:
         finished = self.finished(wait)
         os.close(self._pipe)
         if not finished:
-            with acting_as(Account(0, 0)):
+            with acting_as(ROOT):
                 os.kill(self._pid, _SIGKILL)
             _abandoned.append(self._pid)
             raise TimeoutError(f"no answer within {self.age:.0f} s")

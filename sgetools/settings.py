@@ -13,11 +13,15 @@ from sgetools.tables import SettingsError, Table
 
 MAX_BYTES = 1 << 20
 FORMAT = 1
-_SECTIONS = ("format", "records", "hooks")
+_SECTIONS = ("format", "records", "hooks", "watcher", "advice")
 
 
 class Settings(NamedTuple):
     records: str
+    keep_days: float
+    """0 keeps records for ever."""
+    watcher_interval: float
+    kernel_log: str
     hook_timeout: float
     tell_user: bool
     document: Table
@@ -32,10 +36,14 @@ def parse_settings(home: Home, data: bytes) -> Settings:
     document = Table(_parse_toml(data), keys=_SECTIONS)
     if document.number("format", FORMAT, 1, 1000) > FORMAT:
         document.fail("format", "this file was written for a newer sgetools.")
-    records = document.table("records", ("directory",))
+    records = document.table("records", ("directory", "keep_days"))
+    watcher = document.table("watcher", ("interval", "kernel_log"))
     hooks = document.table("hooks", ("timeout", "tell_user"))
     return Settings(
         records=records.absolute_path("directory", f"{home.path}/records"),
+        keep_days=records.number("keep_days", 0, 0, 36500),
+        watcher_interval=watcher.number("interval", 5, 1, 300),
+        kernel_log=watcher.absolute_path("kernel_log", "/dev/kmsg"),
         hook_timeout=hooks.number("timeout", 20, 1, 3600),
         tell_user=hooks.flag("tell_user", True),
         document=document,

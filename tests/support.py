@@ -84,7 +84,7 @@ class Site(Sandbox):
         return [fields for line in lines if len(fields := line.split(":")) >= 45 and fields[5] == str(job)]
 
     def finish(self, job, records=1):
-        wait_until(lambda: len(self.accounted(job)) >= records, f"job {job} to be accounted", 150)
+        wait_until(lambda: len(self.accounted(job)) >= records, f"job {job} to be accounted", 60)
         return job
 
     def spool(self, job, task=1, host="node1"):

@@ -61,17 +61,17 @@ def test_qrsh(site):
 
 def test_qresub(site):
     original = site.submit("env", "-h -l scr=1G,gpu=1")
-    copy = int(site.run(["qresub", "-l", "scr=5G", str(original)], user=site.alice).stdout.split()[2])
+    copy = int(site.run(["qresub", str(original)], user=site.alice).stdout.split()[2])
     site.run(["qrls", str(copy)], user=site.alice)
     assert site.granted(site.finish(copy)) == site.debits(copy)
-    assert site.environment(copy)["SGE_RES_scratch"] == "5G"
+    assert site.environment(copy)["SGE_RES_scratch"] == "1G" and site.errors(copy) == ""
     site.run(["qdel", str(original)])
 
 
 @pytest.mark.parametrize("option", ["-V", "-v"])
 def test_users_cannot_preset_our_variables(site, option):
     donor = site.environment(site.finish(site.submit("grep -a SIGNED $SGE_JOB_SPOOL_DIR/environment; env", "-l gpu=4")))
-    presets = {name: "4" for name in ("SGE_RES_gpu", "SGE_GRANTED_gpu", "SGE_RES_h_rt", "SGE_RES_made_up")}
+    presets = dict.fromkeys(("SGE_RES_gpu", "SGE_GRANTED_gpu", "SGE_RES_h_rt", "SGE_RES_made_up"), "4")
     presets |= {"SGE_ABORT_REASON_FILE": "/etc/passwd", "SGETOOLS_SIGNED": donor.get("SGETOOLS_SIGNED", "x")}
     options = "-V" if option == "-V" else "-v " + ",".join(presets)
     variables = site.environment(site.finish(site.submit("env", options, env=presets)))
@@ -139,7 +139,7 @@ def test_multi_line_arguments_keep_their_own_values_and_so_does_the_next_job(sit
 
 
 def test_the_resource_command_and_the_python_api(site):
-    api = "from sgetools.resources import job_resources; print(job_resources()[\"scratch\"].granted)"
+    api = 'from sgetools.resources import job_resources; print(job_resources()["scratch"].granted)'
     script = f"""sgetools resource scratch; sgetools resource scratch --request; sgetools resource h_rt
         sgetools resource gpu --default 0; {python(api).replace(" -S", "")}; sgetools resource scratch --json
         sgetools resource gpu || echo $?"""

@@ -104,7 +104,9 @@ def test_a_missing_part(site, lost):
             undo.enter_context(moved_away(site.home / {"library": "lib", "key": "state/key"}[lost]))
         site.configure(jsv_url="none")
         site.configure(jsv_url=site.home / "jsv")
-        jobs = [site.submit('echo "ran $SGE_GRANTED_scratch"', "-l scr=1K", arguments=["a\nBEGIN\nSTART"]) for _ in "123"]
+        jobs = [
+            site.submit('echo "ran $SGE_GRANTED_scratch"', "-l scr=1K", arguments=["a\nBEGIN\nSTART"]) for _ in "123"
+        ]
         for job in jobs:
             assert assert_ran_once(site, job)[11:13] == ["0", "0"]
             if lost == "key":

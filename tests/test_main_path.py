@@ -31,7 +31,9 @@ def test_h_rt(site):
     expected |= {"confidence": "observed", "signal": "SIGKILL", "exit_status": "137", "owner": site.alice}
     assert record.items() >= (expected | {"host": "node1", "queue": "all.q"}).items()
     assert int(record["used"]) >= 3 and "task_id" not in record
-    assert record["message"] == f"Killed after 0:00:{int(record['used']):02} because it ran past its limit h_rt=0:00:03."
+    assert (
+        record["message"] == f"Killed after 0:00:{int(record['used']):02} because it ran past its limit h_rt=0:00:03."
+    )
     assert (status.st_mode & 0o777, status.st_uid) == (0o644, site.common.stat().st_uid)
     assert site.errors(job).splitlines() == [
         f"sgetools: job {job}: {record['message']}",

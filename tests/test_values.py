@@ -26,7 +26,8 @@ def test_numbers_are_read_as_the_engine_reads_them(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["08", "09G", "0e3", "1GB", "1Gi", "1b", "1h", "1 G", "1 ", "", "yes", "G", "1:30", "1:0:0:0", "1:0:0G", "١"]
+    "text",
+    ["08", "09G", "0e3", "1GB", "1Gi", "1b", "1h", "1 G", "1 ", "", "yes", "G", "1:30", "1:0:0:0", "1:0:0G", "١"],
 )
 def test_what_the_engine_refuses_is_refused(text):
     with pytest.raises(BadValue, match="not a Grid Engine value"):

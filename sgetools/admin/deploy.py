@@ -41,7 +41,7 @@ def prepare_home(home: Home, first_settings: str) -> None:
 
 
 def deploy_library(directory: str, code: dict[str, bytes]) -> str:
-    """Copy the code to `lib/<its digest>` and return that. Hooks that are running keep the copy that they began with."""
+    """Copy the code to `lib/<its digest>` and return that. Running hooks keep the copy that they began with."""
     digest = hashlib.sha256(repr((sys.version_info[:2], sorted(code.items()))).encode()).hexdigest()[:12]
     library = Path(directory, "lib", digest)
     if not library.exists():

@@ -21,7 +21,9 @@ def read_attempt(spool: JobSpool, notes: JobNotes | None) -> Attempt:
         is_array=spool.is_array,
         job_name=spool.config("job_name"),
         owner=notes.owner if notes else owner_of(spool),
-        queue=spool.allocations[0].queue.partition("@")[0] if spool.allocations else spool.config("queue"),
+        queue=spool.allocations[0].queue.partition("@")[0]
+        if spool.allocations
+        else spool.config("queue").replace("/", ""),
         slots=sum(entry.slots for entry in spool.allocations),
         spans_hosts=any(entry.host != spool.host for entry in spool.allocations),
         submission_time=epoch_seconds(spool.config_number("submission_time")),
@@ -34,6 +36,7 @@ def read_attempt(spool: JobSpool, notes: JobNotes | None) -> Attempt:
         shepherd_pid=spool.number("pid"),
         job_pid=spool.number("job_pid"),
         group=spool.number("addgrpid"),
+        cgroup=spool.config("systemd_scope"),
     )
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from sgetools.diagnosis.kernel_log import Match
 from sgetools.gridengine.execd_log import ExecdEvent
 from sgetools.gridengine.spool import Usage
 
@@ -48,11 +49,15 @@ class Attempt(NamedTuple):
     shepherd_pid: int = 0
     job_pid: int = 0
     group: int = 0
+    cgroup: str = ""
+    """The systemd scope that the engine put the job in."""
 
     @property
     def name(self) -> str:
         """Unique in the cell, and fit for a file name."""
-        return "-".join(map(str, filter(None, (self.job_id, self.task_number, self.dispatched, self.host, self.pe_task))))
+        return "-".join(
+            map(str, filter(None, (self.job_id, self.task_number, self.dispatched, self.host, self.pe_task)))
+        )
 
 
 class Peaks(NamedTuple):
@@ -62,6 +67,9 @@ class Peaks(NamedTuple):
     rss: int = 0
     cpu: float = 0
     largest_process: str = ""
+    pids: tuple[int, ...] = ()
+    series: tuple[tuple[int, int, int], ...] = ()
+    """Seconds since dispatch, virtual memory and resident memory, thinned out as the job grows older."""
 
 
 class Evidence(NamedTuple):
@@ -71,16 +79,22 @@ class Evidence(NamedTuple):
     failed: int = 0
     """The shepherd's code."""
     complaint: str = ""
-    """The shepherd's or the prolog's words on why the job did not start."""
+    """The shepherd's words on why the job did not start."""
+    refusal: str = ""
+    """The prolog's."""
     kill_requested: bool = False
     shepherd_lost: bool = False
     events: tuple[ExecdEvent, ...] = ()
     """execd's lines on this job since the attempt began."""
     has_log: bool = True
+    killed_by_engine: bool = False
+    """Whether accounting says that the engine killed it at some limit."""
     peaks: Peaks = Peaks()
     output_failure: str = ""
     """What the end of the error output shows, as a key of `output.FAILURES`."""
-    oom_kill: str = ""
+    oom_kill: Match = Match()
     """The kernel's line on killing one of the job's processes."""
-    stack_fault: str = ""
+    stack_fault: Match = Match()
     """The kernel's line on a segmentation fault at the stack pointer of one of them."""
+    failed_task: dict[str, Any] | None = None
+    """The record of a parallel task of this attempt that died."""

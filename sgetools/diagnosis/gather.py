@@ -2,15 +2,29 @@
 
 from __future__ import annotations
 
+import json
 import os
+import pwd
 import time
 from collections.abc import Iterable
 
+from sgetools.diagnosis import kernel_log
 from sgetools.diagnosis.evidence import Attempt, Evidence
+from sgetools.diagnosis.lookup import failed_task_among, find_records
+from sgetools.diagnosis.output import read_failure
+from sgetools.diagnosis.phrases import wallclock
+from sgetools.diagnosis.rules import FILE_RLIMITS, MEMORY_RLIMITS, diagnose
+from sgetools.diagnosis.store import RecordStore
 from sgetools.gridengine.execd_log import ExecdEvent, recent_events
 from sgetools.gridengine.spool import JobSpool
 from sgetools.gridengine.trace import complaint_in, kill_was_requested
+from sgetools.home import Home, NodeState
 from sgetools.job_notes import read_notes
+from sgetools.privileges import Account, Errand
+from sgetools.settings import Settings
+
+# The other host's watcher has to see its task die and reach the store, while this job is being killed for it.
+_TASK_RECORD_WAIT = 0.3
 
 
 def read_evidence(spool: JobSpool, attempt: Attempt, more_events: Iterable[ExecdEvent] = ()) -> Evidence:
@@ -21,7 +35,8 @@ def read_evidence(spool: JobSpool, attempt: Attempt, more_events: Iterable[Execd
         now=time.time(),
         kill_requested=kill_was_requested(spool),
         failed=spool.number("exit_status"),
-        complaint=(notes and notes.refusal) or complaint_in(spool.read("error")),
+        complaint=complaint_in(spool.read("error")),
+        refusal=notes.refusal if notes else "",
         usage=spool.usage(),  # Last: if this is still there, so were the others.
         has_log=os.path.exists(f"{spool.execd_spool}/messages"),
     )
@@ -32,3 +47,57 @@ def read_evidence(spool: JobSpool, attempt: Attempt, more_events: Iterable[Execd
 def concerns(event: ExecdEvent, attempt: Attempt) -> bool:
     same_task = event.job_id == attempt.job_id and event.task_number in (0, attempt.task_number)
     return same_task and event.time >= attempt.dispatched // 1000
+
+
+def look_further(evidence: Evidence, home: Home, node: NodeState, settings: Settings) -> Evidence:
+    """Add the evidence that is costly to get, where it could change the verdict."""
+    verdict, attempt, ran = diagnose(evidence), evidence.attempt, wallclock(evidence)
+    if not verdict or ran is None:
+        return evidence
+    at_run_time = verdict.limit in ("h_rt", "s_rt") or verdict.reason == "reservation_ended"
+    unexplained = not verdict.limit_value or ran < verdict.limit_value - 2
+    if unexplained and (at_run_time or (verdict.reason == "deleted" and not evidence.has_log)):
+        from sgetools.diagnosis.queue_limits import with_queue_limits
+
+        evidence = evidence._replace(attempt=with_queue_limits(attempt, ran, home, node))
+    if verdict.reason in ("deleted", "signal", "exit_status") and attempt.spans_hosts:
+        evidence = _with_failed_task(evidence, RecordStore(settings.records), Account.owning(node.execd_spool))
+    if verdict.reason in ("signal", "exit_status"):
+        evidence = _with_kernel_log(evidence, settings.kernel_log)
+        if attempt.limits.keys() & {*MEMORY_RLIMITS, *FILE_RLIMITS}:
+            evidence = evidence._replace(output_failure=read_failure(attempt))
+    return evidence
+
+
+def _with_kernel_log(evidence: Evidence, path: str) -> Evidence:
+    attempt, usage = evidence.attempt, evidence.usage
+    if not (usage and (events := kernel_log.read_kernel_events(path))):
+        return evidence
+    try:
+        uid = pwd.getpwnam(attempt.owner).pw_uid
+    except KeyError:
+        uid = None
+    pids = {attempt.job_pid, *evidence.peaks.pids}
+    job = kernel_log.Suspect(usage.start_time, usage.end_time, pids, attempt.cgroup, uid)
+    return evidence._replace(
+        oom_kill=kernel_log.match_event(events, kernel_log.OOM_KILL, job),
+        stack_fault=kernel_log.match_event(events, kernel_log.STACK_FAULT, job),
+    )
+
+
+def _with_failed_task(evidence: Evidence, store: RecordStore, admin: Account) -> Evidence:
+    attempt = evidence.attempt
+
+    def search() -> bytes:
+        deadline = time.monotonic() + _TASK_RECORD_WAIT
+        while True:
+            records = find_records(store, attempt.job_id, attempt.task_number, [])
+            task = failed_task_among(records, attempt.dispatched // 1000, evidence.now, evidence.kill_requested)
+            if task or time.monotonic() > deadline:
+                return json.dumps(task).encode()
+            time.sleep(0.05)
+
+    try:
+        return evidence._replace(failed_task=json.loads(Errand(search, admin).result(2 * _TASK_RECORD_WAIT)))
+    except OSError:
+        return evidence  # `why` looks again.

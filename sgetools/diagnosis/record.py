@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sgetools.diagnosis.evidence import Evidence
-from sgetools.diagnosis.rules import signal_name
+from sgetools.diagnosis.phrases import signal_name
 from sgetools.diagnosis.verdict import Verdict
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.values import whole
@@ -28,6 +28,7 @@ Record = dict[str, Any]
 def make_record(evidence: Evidence, verdict: Verdict) -> Record:
     attempt, usage, peaks = evidence.attempt, evidence.usage, evidence.peaks
     last_logged = max((event.time for event in evidence.events), default=evidence.now)
+    logged_vmem = verdict.used if verdict.limit in ("h_vmem", "s_vmem") and not verdict.task_host else 0
     return tidy(
         {
             "format": FORMAT,
@@ -49,9 +50,10 @@ def make_record(evidence: Evidence, verdict: Verdict) -> Record:
             "end_time": int(usage.end_time if usage else last_logged),
             "wallclock": usage and round(usage.end_time - usage.start_time),
             "cpu": round(max(peaks.cpu, usage.cpu if usage else 0), 2) or None,
-            "peak_vmem": max(peaks.vmem, (verdict.used or 0) if verdict.limit in ("h_vmem", "s_vmem") else 0) or None,
+            "peak_vmem": max(peaks.vmem, logged_vmem or 0) or None,
             "peak_rss": max(peaks.rss, usage.max_rss if usage else 0) or None,
             "largest_process": peaks.largest_process,
+            "memory_samples": ",".join(f"{at}:{vmem >> 20}:{rss >> 20}" for at, vmem, rss in peaks.series),
         }
     )
 

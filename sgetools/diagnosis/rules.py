@@ -6,18 +6,23 @@ it found nothing. To add a way of dying, write a rule, place it in RULES, and ad
 
 from __future__ import annotations
 
-import signal
+from signal import SIGKILL, SIGSEGV, SIGUSR1, SIGXCPU, SIGXFSZ
 
 from sgetools.diagnosis.evidence import Evidence, Limit
-from sgetools.diagnosis.verdict import INFERRED, OBSERVED, Verdict
-from sgetools.gridengine.execd_log import LIMIT, ExecdEvent
-from sgetools.gridengine.limits import TIME_LIMITS, format_amount
-from sgetools.gridengine.values import format_duration
+from sgetools.diagnosis.output import FAILURES, FILE_TOO_LARGE
+from sgetools.diagnosis.phrases import after, describe, killed_at, over_limit, signal_name, wallclock
+from sgetools.diagnosis.verdict import INFERRED, LIMIT_KEYS, OBSERVED, Verdict
+from sgetools.gridengine.execd_log import LIMIT, SHEPHERD_FAILED, SHEPHERD_LOST, ExecdEvent
+from sgetools.gridengine.failures import APPLICATION_ERROR, REQUEUED, START_FAILURES
 
+MEMORY_RLIMITS = ("h_vmem", "s_vmem", "h_data", "s_data")
+FILE_RLIMITS = ("h_fsize", "s_fsize")
 # execd's clock, the shepherd's and the log's each drop fractions of a second.
 _SLACK = 2
 # How soon after a warning signal a job must end for the signal to count as the cause.
 _SOON = 5
+# The hard run-time kill can be this late after the soft one, with which it shares a timer.
+_LATEST_KILL = 95
 
 
 def diagnose(evidence: Evidence) -> Verdict | None:
@@ -28,57 +33,15 @@ def diagnose(evidence: Evidence) -> Verdict | None:
     return Verdict("unknown", INFERRED, "It ended, but left nothing that says how.", "the shepherd wrote no usage file")
 
 
-def signal_name(number: int) -> str:
-    try:
-        return signal.Signals(number).name
-    except ValueError:
-        return f"SIG{number}"
-
-
 def _died_of(evidence: Evidence, number: int) -> bool:
     """The job itself, or a child whose status the script passed on as 128+n."""
     usage = evidence.usage
     return usage is not None and (usage.signal == number or usage.exit_status == 128 + number)
 
 
-def _wallclock(evidence: Evidence) -> float | None:
-    return round(evidence.usage.end_time - evidence.usage.start_time) if evidence.usage else None
-
-
-def _after(evidence: Evidence) -> str:
-    wallclock = _wallclock(evidence)
-    return "" if wallclock is None else f" after {format_duration(wallclock)}"
-
-
-def _describe(name: str, limit: Limit) -> str:
-    whose = "the queue's" if limit.source == "queue" else "its"
-    if not limit.value:
-        return f"{whose} limit {name}"
-    text = f"{whose} limit {name}={format_amount(name, limit.value)}"
-    return text if limit.slots == 1 else f"{text} x {limit.slots} slots = {format_amount(name, limit.total)}"
-
-
-def _over_limit(name: str, limit: Limit, used: float | None, confidence: str, message: str, proof: str) -> Verdict:
-    slots = limit.slots if limit.slots > 1 else None
-    source = limit.source or None
-    return Verdict("limit_exceeded", confidence, message, proof, name, limit.total or None, used, source, slots)
-
-
-def _logged_limit(evidence: Evidence, event: ExecdEvent, confidence: str) -> Verdict:
-    name = event.limit
-    limit = evidence.attempt.limits.get(name, Limit(0))
-    if name.endswith("_rt"):
-        used = _wallclock(evidence)
-        cause = f"it ran past {_describe(name, limit)}"
-    else:
-        # execd multiplies by slots even where the shepherd does not, so its own figure decides.
-        slots = max(1, round(event.value / limit.value)) if limit.value else 1
-        limit = Limit(event.value / slots, limit.source, slots)
-        used = round(event.used, 2)
-        what = "CPU time" if name in TIME_LIMITS else "memory"
-        cause = f"it used {format_amount(name, used)} of {what}, over {_describe(name, limit)}"
-    message = f"Killed{_after(evidence)} because {cause}."
-    return _over_limit(name, limit, used, confidence, message, f"execd: {event.text}")
+def _lowest(evidence: Evidence, names: tuple[str, ...]) -> tuple[str, Limit] | None:
+    limits = evidence.attempt.limits
+    return min(((name, limits[name]) for name in names if name in limits), key=lambda x: x[1].total, default=None)
 
 
 def _limit_events(evidence: Evidence, hardness: str) -> list[ExecdEvent]:
@@ -87,9 +50,45 @@ def _limit_events(evidence: Evidence, hardness: str) -> list[ExecdEvent]:
     return [e for e in evidence.events if e.kind == LIMIT and e.limit.startswith(hardness) and e.time <= end]
 
 
+def _logged_limit(evidence: Evidence, event: ExecdEvent, confidence: str) -> Verdict:
+    name, proof = event.limit, f"execd: {event.text}"
+    limit = evidence.attempt.limits.get(name, Limit(0))
+    if name.endswith("_rt"):
+        return killed_at(evidence, name, limit, wallclock(evidence), confidence, proof)
+    # execd multiplies by slots even where the shepherd does not, so its own figure decides.
+    slots = max(1, round(event.value / limit.value)) if limit.value else 1
+    limit = Limit(event.value / slots, limit.source, slots)
+    return killed_at(evidence, name, limit, round(event.used, 2), confidence, proof)
+
+
+def never_started(evidence: Evidence) -> Verdict | None:
+    logged = next((event for event in evidence.events if event.kind == SHEPHERD_FAILED), None)
+    code = int(logged.value) if logged else evidence.failed
+    if evidence.usage or not (code in (*START_FAILURES, REQUEUED, APPLICATION_ERROR) or evidence.refusal):
+        return None
+    if evidence.refusal:
+        return Verdict("start_failed", OBSERVED, f"Never started: {evidence.refusal}.", "the prolog refused it")
+    step = START_FAILURES.get(code, "the prolog sent it back")
+    detail = evidence.complaint or (logged.text if logged else "")
+    message = f"Never started: {step}{f' ({detail})' if detail else ''}."
+    return Verdict("start_failed", OBSERVED, message, f"the shepherd gave up with failed={code}")
+
+
+def reservation_ended(evidence: Evidence) -> Verdict | None:
+    """execd logs this as it logs h_rt, so only the time that was left tells the two apart."""
+    attempt, ran = evidence.attempt, wallclock(evidence)
+    logged = next((event for event in _limit_events(evidence, "h_rt")), None)
+    if not (attempt.reservation and logged and hard_limit_logged(evidence)):
+        return None
+    if "h_rt" in attempt.limits and (ran is None or ran >= attempt.limits["h_rt"].value - _SLACK):
+        return None
+    message = f"Killed{after(evidence)} because its advance reservation {attempt.reservation} ran out."
+    return Verdict("reservation_ended", INFERRED, message, f"execd: {logged.text}, before any h_rt was reached")
+
+
 def hard_limit_logged(evidence: Evidence) -> Verdict | None:
     usage, attempt = evidence.usage, evidence.attempt
-    if usage and usage.signal != signal.SIGKILL and not evidence.kill_requested:
+    if usage and usage.signal != SIGKILL and not evidence.kill_requested:
         return None
     for event in _limit_events(evidence, "h_"):
         # A line without a task number may be about any task of the array, so the kill must follow it closely.
@@ -107,12 +106,21 @@ def completed(evidence: Evidence) -> Verdict | None:
     return None
 
 
+def host_lost(evidence: Evidence) -> Verdict | None:
+    logged = next((event for event in evidence.events if event.kind == SHEPHERD_LOST), None)
+    if evidence.usage or not (logged or evidence.shepherd_lost):
+        return None
+    message = "Lost when its host went down, or its shepherd was killed."
+    proof = f"execd: {logged.text}" if logged else "its shepherd is gone, and recorded no end"
+    return Verdict("host_failure", OBSERVED, message, proof)
+
+
 def soft_limit_logged(evidence: Evidence) -> Verdict | None:
     """A soft limit only warns, so it is to blame only if the job died of the warning."""
     if not (usage := evidence.usage):
         return None
     for event in reversed(_limit_events(evidence, "s_")):
-        if _died_of(evidence, signal.SIGUSR1 if event.limit == "s_rt" else signal.SIGXCPU):
+        if _died_of(evidence, SIGUSR1 if event.limit == "s_rt" else SIGXCPU):
             if usage.end_time - event.time <= _SOON:
                 return _logged_limit(evidence, event, OBSERVED if usage.signal else INFERRED)
             if not usage.signal and event.task_number:  # The script went on after its child had died.
@@ -120,17 +128,93 @@ def soft_limit_logged(evidence: Evidence) -> Verdict | None:
     return None
 
 
-def killed_on_request(evidence: Evidence) -> Verdict | None:
-    if not evidence.kill_requested or (evidence.usage and not evidence.attempt.notify and not _died_of(evidence, 9)):
+def limit_reached_without_a_log(evidence: Evidence) -> Verdict | None:
+    """Where execd logs to syslog, and in accounting, the amounts have to speak."""
+    usage, ran = evidence.usage, wallclock(evidence)
+    if evidence.has_log or not usage or ran is None:
         return None
-    message = f"Killed{_after(evidence)} on Grid Engine's request and not for a limit, most likely by qdel."
+    rss = evidence.peaks.rss if evidence.killed_by_engine else 0  # Only some engines enforce it.
+    for name, number, used in (
+        ("h_rt", SIGKILL, ran), ("s_rt", SIGUSR1, ran), ("h_vmem", SIGKILL, evidence.peaks.vmem),
+        ("s_vmem", SIGXCPU, evidence.peaks.vmem), ("h_rss", SIGKILL, rss),
+    ):  # fmt: skip
+        limit = evidence.attempt.limits.get(name)
+        if limit and usage.signal == number:
+            latest = limit.total + _LATEST_KILL + evidence.attempt.notify
+            if (limit.total - 1 <= used <= latest) if name.endswith("_rt") else used > limit.total:
+                return killed_at(evidence, name, limit, used, INFERRED, f"died of {signal_name(number)} at the limit")
+    return None
+
+
+def parallel_task_failed(evidence: Evidence) -> Verdict | None:
+    if not (task := evidence.failed_task):
+        return None
+    message = f"Its parallel task on {task.get('host')} died, which ended the job. There: {task.get('message')}"
+    amounts = {key: task[key] for key in LIMIT_KEYS if key in task}
+    verdict = Verdict("parallel_task_failed", task.get("confidence", INFERRED), message, task.get("evidence", ""))
+    return verdict._replace(task_host=task.get("host"), task_reason=task["reason"], **amounts)
+
+
+def killed_on_request(evidence: Evidence) -> Verdict | None:
+    died_otherwise = evidence.usage and not evidence.attempt.notify and not _died_of(evidence, SIGKILL)
+    if not evidence.kill_requested or died_otherwise:
+        return None
+    message = f"Killed{after(evidence)} on Grid Engine's request and not for a limit, most likely by qdel."
     return Verdict("deleted", INFERRED, message, "the shepherd was told to kill it, and execd logged no limit")
+
+
+def out_of_memory(evidence: Evidence) -> Verdict | None:
+    kill, usage = evidence.oom_kill, evidence.usage
+    if not (kill.text and usage and (kill.certain or _died_of(evidence, SIGKILL))):
+        return None
+    message = f"Ended{after(evidence)} because the kernel ran out of memory and killed a process of it."
+    confidence = OBSERVED if kill.certain and _died_of(evidence, SIGKILL) else INFERRED
+    return Verdict("out_of_memory", confidence, message, f"kernel: {kill.text}")
+
+
+def cpu_limit_by_the_kernel(evidence: Evidence) -> Verdict | None:
+    if not (usage := evidence.usage):
+        return None
+    for name, number in (("s_cpu", SIGXCPU), ("h_cpu", SIGXCPU), ("h_cpu", SIGKILL)):
+        if (limit := evidence.attempt.limits.get(name)) and _died_of(evidence, number):
+            used = max(usage.cpu, evidence.peaks.cpu)
+            # The kernel kills by clock ticks and reports by a finer clock, which reads lower on a busy host.
+            if used >= limit.total - min(0.3 * limit.total, max(2.5, 0.03 * limit.total)):
+                proof = f"died of {signal_name(number)} with {used:.2f} s of CPU time"
+                return killed_at(evidence, name, limit, round(used, 2), INFERRED, proof)
+    return None
+
+
+def file_too_large(evidence: Evidence) -> Verdict | None:
+    signalled = _died_of(evidence, SIGXFSZ)
+    if not (lowest := _lowest(evidence, FILE_RLIMITS)) or not (signalled or evidence.output_failure == FILE_TOO_LARGE):
+        return None
+    message = f"Stopped{after(evidence)} because it tried to make a file larger than {describe(*lowest)}."
+    proof = "died of SIGXFSZ" if signalled else f"its error output ends with {FAILURES[FILE_TOO_LARGE][0]}"
+    return over_limit(*lowest, None, INFERRED, message, proof)
+
+
+def stack_overflow(evidence: Evidence) -> Verdict | None:
+    limit = evidence.attempt.limits.get("h_stack")
+    if not (limit and evidence.stack_fault.text and _died_of(evidence, SIGSEGV)):
+        return None
+    message = f"Crashed{after(evidence)} because its stack outgrew {describe('h_stack', limit)}."
+    return over_limit("h_stack", limit, None, INFERRED, message, f"kernel: {evidence.stack_fault.text}")
+
+
+def allocation_failed(evidence: Evidence) -> Verdict | None:
+    lowest = _lowest(evidence, MEMORY_RLIMITS)
+    if not lowest or evidence.output_failure in ("", FILE_TOO_LARGE):
+        return None
+    message = f"Failed{after(evidence)} because it asked for more memory than {describe(*lowest)} allows."
+    proof = f"its error output ends with {FAILURES[evidence.output_failure][0]}"
+    return over_limit(*lowest, None, INFERRED, message, proof)
 
 
 def died_of_signal(evidence: Evidence) -> Verdict | None:
     if not (evidence.usage and evidence.usage.signal):
         return None
-    message = f"Died of {signal_name(evidence.usage.signal)}{_after(evidence)}. No limit or deletion explains it."
+    message = f"Died of {signal_name(evidence.usage.signal)}{after(evidence)}. No limit or deletion explains it."
     return Verdict("signal", OBSERVED, message, f"usage: signal={evidence.usage.signal}")
 
 
@@ -139,15 +223,25 @@ def exited_non_zero(evidence: Evidence) -> Verdict | None:
         return None
     status = evidence.usage.exit_status
     meaning = {99: ", which asks Grid Engine to run it again", 100: ", which asks Grid Engine to hold it in error"}
-    message = f"Exited by itself with status {status}{_after(evidence)}{meaning.get(status, '')}."
+    message = f"Exited by itself with status {status}{after(evidence)}{meaning.get(status, '')}."
     return Verdict("exit_status", OBSERVED, message, f"usage: exit_status={status}")
 
 
 RULES = (
+    never_started,
+    reservation_ended,
     hard_limit_logged,
     completed,
+    host_lost,
     soft_limit_logged,
+    limit_reached_without_a_log,
+    parallel_task_failed,
     killed_on_request,
+    out_of_memory,
+    cpu_limit_by_the_kernel,
+    file_too_large,
+    stack_overflow,
+    allocation_failed,
     died_of_signal,
     exited_non_zero,
 )

@@ -19,9 +19,9 @@ class RecordStore:
     def path_of(self, attempt_name: str) -> str:
         return f"{self.job_directory(int(attempt_name.partition('-')[0]))}/{attempt_name}"
 
-    def write(self, path: str, data: bytes) -> None:
+    def write(self, path: str, data: bytes, *, replace: bool = True) -> None:
         # Never the store itself: if that is missing, its file system is probably not mounted.
         if not os.path.isdir(self.directory):
             raise OSError(f"the record store {self.directory} is missing")
         os.makedirs(os.path.dirname(path), 0o755, exist_ok=True)
-        write_atomically(path, data)
+        write_atomically(path, data, replace=replace)

@@ -20,6 +20,7 @@ ABORT_REASONS = (
     "unknown",
 )
 REASONS = (*ABORT_REASONS, "completed", "running", "pending")
+LIMIT_KEYS = ("limit", "limit_value", "used", "limit_source", "limit_slots")
 
 
 class Verdict(NamedTuple):
@@ -34,3 +35,6 @@ class Verdict(NamedTuple):
     used: float | None = None
     limit_source: str | None = None
     limit_slots: int | None = None
+    task_host: str | None = None
+    task_reason: str | None = None
+    by: str | None = None

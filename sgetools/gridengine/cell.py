@@ -89,8 +89,8 @@ class Cell:
         if done.returncode:
             complaint = printable(decode(done.stderr or done.stdout).strip()[:500])
             if any(sign in complaint for sign in ("commlib error", "unable to contact", "unable to send message")):
-                raise QmasterUnreachable(f"qmaster cannot be reached: {complaint}")
-            if check:
+                raise QmasterUnreachable(f"qmaster cannot be reached: {complaint.rstrip('.')}.")
+            if check and not done.stdout.startswith(b"<?xml"):  # Then the XML says what is wrong.
                 raise CommandFailed(f"{name} {' '.join(arguments[:2])} failed: {complaint}")
         return decode(done.stdout)
 

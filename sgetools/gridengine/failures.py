@@ -26,3 +26,9 @@ START_FAILURES = {
     36: "a configured remote-login daemon is missing",
     38: "its supplementary group could not be added",
 }
+REQUEUEING = frozenset((*START_FAILURES, 12, 13, 14, 15, 17, SHEPHERD_LOST, 24, REQUEUED, APPLICATION_ERROR))
+
+DIED_OF_SIGNAL = frozenset((17, 100))
+# The engine says that it killed the job at one of these limits. The codes above 37 are Univa's.
+KILLED_AT = {37: ("h_rt", "h_cpu", "h_vmem"), 44: ("h_rt",), 45: ("h_cpu",), 46: ("h_vmem",), 47: ("h_rss",)}
+CGROUP_OUT_OF_MEMORY = 52

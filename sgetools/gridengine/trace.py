@@ -11,6 +11,10 @@ _LINE = re.compile(r"^[-/\d]{10} [:.\d]{8,15} \[\d+:(\d+)\]: (.*)$", re.MULTILIN
 _TAIL = 1 << 18
 
 
+def mentions_a_kill(spool: JobSpool) -> bool:
+    return KILL_REQUEST in spool.read("trace", _TAIL)
+
+
 def kill_was_requested(spool: JobSpool) -> bool:
     """Whether execd asked for the kill before the job ended: a limit, a deletion or a rescheduling."""
     shepherd = str(spool.number("pid"))

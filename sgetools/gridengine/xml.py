@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
+from datetime import datetime
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from sgetools.errors import SgetoolsError
+from sgetools.gridengine.cell import QmasterUnreachable
+from sgetools.gridengine.values import BadValue, epoch_seconds, parse_number
 
 # The engines pass users' control characters and stray bytes through, and XML 1.0 forbids them.
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -19,6 +22,40 @@ def parse_xml(text: str) -> Element:
     for wrong, right in _REPAIRS:
         text = text.replace(wrong, right)
     try:
-        return ElementTree.fromstring(_FORBIDDEN.sub("\ufffd", text.strip()))
+        root = ElementTree.fromstring(_FORBIDDEN.sub("\ufffd", text.strip()))
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise SgetoolsError(f"cannot read Grid Engine's XML: {error}.") from None
+    if root.tag == "comunication_error":  # The engine's spelling.
+        raise QmasterUnreachable(f"qmaster cannot be reached: {root.findtext('.//AN_text', '').strip()[:300]}.")
+    return root
+
+
+def items(parent: Element | None, *tags: str) -> list[dict[str, str]]:
+    """A list's items as tag to text. Engines name the items differently, or not at all, so go by the leaves.
+
+    The first of `tags` begins an item.
+    """
+    found: list[dict[str, str]] = []
+    for leaf in parent.iter() if parent is not None else ():
+        if leaf.tag == tags[0]:
+            found.append(dict.fromkeys(tags, ""))
+        if leaf.tag in tags and found:
+            found[-1][leaf.tag] = leaf.text or ""
+    return found
+
+
+def number(text: str | None) -> float:
+    """0 for what is absent, `-` or `NA`."""
+    try:
+        value = parse_number((text or "").strip("' \n"))
+    except BadValue:
+        return 0
+    return value if abs(value) < 2**63 else 0
+
+
+def moment(text: str | None) -> float:
+    """Epoch seconds, from a number of any unit or from ISO text in the client's time zone."""
+    try:
+        return datetime.fromisoformat(text[:19]).timestamp() if text and "T" in text else epoch_seconds(number(text))
+    except (ValueError, OverflowError):
+        return 0

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 
 from sgetools.diagnosis.attempts import identify
-from sgetools.errors import SgetoolsError
 from sgetools.grants import REASON_FILE_VARIABLE
 from sgetools.hooks.context import HookContext, tell
 from sgetools.hooks.environment import set_variables
@@ -20,7 +19,7 @@ def run_prolog(context: HookContext) -> int:
         notes = _establish(context, lines)._replace(stderr_offset=os.fstat(2).st_size)
         write_notes(spool, notes)
         variables |= notes.requests.request_variables() | notes.requests.granted_variables(spool.host_slots)
-    except (OSError, SgetoolsError) as error:
+    except Exception as error:  # Whatever went wrong, what the user preset must still go.
         tell(f"cannot tell what this job was granted: {error}")
     set_variables(spool, lines, variables)
     return 0

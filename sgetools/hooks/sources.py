@@ -5,8 +5,7 @@ from __future__ import annotations
 from sgetools.complex_cache import current_complexes
 from sgetools.errors import SgetoolsError
 from sgetools.grants import resolve_requests
-from sgetools.gridengine.job_requests import hard_requests
-from sgetools.gridengine.xml import parse_xml
+from sgetools.gridengine.job_details import fetch_job_details
 from sgetools.hooks.context import HookContext
 from sgetools.installation import read_installation
 from sgetools.job_notes import JobNotes
@@ -16,12 +15,10 @@ _COMPLEXES_MAX_AGE = 60
 
 def from_qstat(context: HookContext) -> JobNotes:
     cell = read_installation(context.home).cell
-    output = cell.run("qstat", "-j", str(context.spool.job_id), "-xml", timeout=context.settings.hook_timeout / 2)
-    job = parse_xml(output).find("djob_info/*")
+    job = fetch_job_details(cell, context.spool.job_id, context.settings.hook_timeout / 2)
     if job is None:
         raise SgetoolsError(f"qstat does not know job {context.spool.job_id}")
-    hard = hard_requests(job)
     complexes, age = current_complexes(context.home, cell, _COMPLEXES_MAX_AGE)
-    if age and not all(complexes.get(name) for requests in hard.values() for name in requests):
+    if age and not all(complexes.get(name) for requests in job.hard.values() for name in requests):
         complexes, _ = current_complexes(context.home, cell, 0)
-    return JobNotes(job.findtext("JB_owner", ""), resolve_requests(hard, complexes, int(job.findtext("JB_ar", "0"))))
+    return JobNotes(job.owner, resolve_requests(job.hard, complexes, job.reservation))

@@ -38,8 +38,10 @@ class ServerVerifier:
         if not all(map(complexes.get, hard)):
             self._complexes.hurry()
             fresh = False
-        requests = resolve_requests({"global": hard}, complexes)
-        signature = sign(self._key, int(parameters["JOB_ID"]), parameters["USER"], requests) if fresh and self._key else ""
+        requests = resolve_requests({"global": hard}, complexes, int(parameters.get("ar", 0)))
+        signature = (
+            sign(self._key, int(parameters["JOB_ID"]), parameters["USER"], requests) if fresh and self._key else ""
+        )
         return Answer(
             parameters={"l_hard": parameters.get("l_hard")},
             environment=injected_variables(requests, complexes, signature),

@@ -19,6 +19,9 @@ _JOBS = (
     ("-l scratch=88G -pe smp 2-4", "granted.sh", "env | grep _scratch= | sort -r"),
     ("-l h_rt=5", "slow.sh", "sleep 600"),
     ("-l h_vmem=200M", "hungry.sh", f"{_HOG} &\n{_HOG} &\nwait"),
+    ("-l h_vmem=100M", "alloc.sh", _HOG),
+    ("-l h_cpu=2", "spin.sh", "while :; do :; done"),
+    ("-o /no/such/folder/out", "lost.sh", "true"),
 )
 
 
@@ -52,8 +55,10 @@ def tour(cell: Sandbox) -> Iterator[Stop]:
         submitted.append((cell.qsub(*options.split(), name), f"qsub {options} {name}", name))
     for job, command, name in submitted:
         accounted = _accounting(cell, job)
-        engine_says = [f"failed {' '.join(accounted['failed'].split())}, exit_status {accounted['exit_status']}"]
-        if output := (cell.home_of(user) / f"{name}.o{job}").read_text().splitlines():
+        failed, status = " ".join(accounted["failed"].split()), accounted["exit_status"].split()[0]
+        engine_says = [f"failed {failed}, exit_status {status}"]
+        if name == _JOBS[0][1]:
+            output = (cell.home_of(user) / f"{name}.o{job}").read_text().splitlines()
             yield Stop(command, ["neither the job nor its prolog is told the request or the total"], output)
             continue
         last = json.loads(cell.run([*SGETOOLS, "why", str(job), "--json"], user=user).stdout)[-1]

@@ -1,0 +1,104 @@
+"""The kernel's own word on a job's processes: the OOM killer's victims, and faults at the stack pointer."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from sgetools.files import read_if_present
+from sgetools.privileges import ROOT, acting_as
+
+OOM_KILL, STACK_FAULT = "oom_kill", "stack_fault"
+
+# Seconds since boot: microseconds in /dev/kmsg, and in brackets in dmesg and syslog.
+_LINE = re.compile(r"(?a)(?:\d+,\d+,(\d{1,18}),[^;]*;|[^\[]*\[ *(\d{1,12}\.\d+)\] )(.*)")
+_CHOSEN = re.compile(r"(?a)oom-kill:.*?,task_memcg=([^,]*),task=.*,pid=(\d+),uid=(\d+)$")
+_KILLED = re.compile(r"(?a)(?:(?:Memory cgroup o|O)ut of memory[^:]*: )?Killed process (\d+)[ ,].*total-vm:")
+_UID = re.compile(r"(?a)\bUID[: ](\d+)")
+_SEGFAULT = re.compile(r"(?a).{0,16}\[(\d+)\]: segfault at ([0-9a-f]{1,16}) ip \w+ sp ([0-9a-f]{1,16}) ")
+_STACK_REACH = 1 << 16
+_MAX_RECORDS = 200_000
+
+
+class KernelEvent(NamedTuple):
+    time: float
+    kind: str
+    pid: int
+    uid: int | None
+    cgroup: str
+    text: str
+
+
+class Suspect(NamedTuple):
+    """What is known of the processes of a job that has ended."""
+
+    start: float
+    end: float
+    pids: Collection[int]
+    cgroup: str
+    """A name that is in the cgroup path of this job alone, if it has a cgroup."""
+    uid: int | None
+
+
+class Match(NamedTuple):
+    text: str = ""
+    certain: bool = False
+
+
+def parse_kernel_log(text: str, booted: float) -> Iterator[KernelEvent]:
+    chosen: dict[int, tuple[int, str]] = {}
+    for line in text.split("\n"):
+        if not ("Killed process" in line or "oom-kill:" in line or "segfault" in line):
+            continue
+        if not (stamped := _LINE.match(line[:2000])):
+            continue
+        when, message = booted + (float(stamped[2]) if stamped[2] else int(stamped[1]) / 1e6), stamped[3]
+        if match := _CHOSEN.match(message):
+            chosen[int(match[2])] = int(match[3]), match[1]
+        elif match := _KILLED.match(message):
+            named = _UID.findall(message)
+            uid, cgroup = chosen.get(int(match[1]), (int(named[-1]) if named else None, ""))
+            yield KernelEvent(when, OOM_KILL, int(match[1]), uid, cgroup, message)
+        elif (match := _SEGFAULT.match(message)) and abs(int(match[2], 16) - int(match[3], 16)) <= _STACK_REACH:
+            yield KernelEvent(when, STACK_FAULT, int(match[1]), None, "", message)
+
+
+def match_event(events: Collection[KernelEvent], kind: str, job: Suspect) -> Match:
+    """Certain by process or cgroup. A process too short-lived to be known counts if it died as the job did."""
+    during = [event for event in events if event.kind == kind and job.start - 1 <= event.time <= job.end + 2]
+    for event in during:
+        if event.pid in job.pids or (job.cgroup and job.cgroup in event.cgroup.split("/")):
+            return Match(event.text, certain=True)
+    for event in during:
+        if event.time >= job.end - 2 and event.uid in (None, job.uid) and not (job.cgroup and event.cgroup):
+            return Match(event.text)
+    return Match()
+
+
+def read_kernel_events(path: str) -> list[KernelEvent]:
+    with acting_as(ROOT):
+        data = read_if_present(path, 1 << 20) if os.path.isfile(path) else _read_ring(path)
+    return list(parse_kernel_log(data.decode("utf-8", "replace"), time.time() - time.monotonic()))
+
+
+def _read_ring(device: str) -> bytes:
+    """/dev/kmsg gives one record a read. Where it is closed to us, there is no evidence."""
+    try:
+        descriptor = os.open(device, os.O_RDONLY | os.O_NONBLOCK)
+    except OSError:
+        return b""
+    records = []
+    for _ in range(_MAX_RECORDS):
+        try:
+            records.append(os.read(descriptor, 8192))
+        except BrokenPipeError:  # Overwritten while we read.
+            continue
+        except OSError:
+            break
+        if not records[-1]:
+            break
+    os.close(descriptor)
+    return b"".join(records)

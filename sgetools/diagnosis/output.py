@@ -1,0 +1,69 @@
+"""What the end of a job's error output shows. Only the conclusion leaves this module, never the user's text."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from sgetools.diagnosis.evidence import Attempt
+from sgetools.files import read_tail
+from sgetools.privileges import Account, Errand
+
+FILE_TOO_LARGE = "file_too_large"
+_TAIL_BYTES = 1 << 14
+_TAIL_LINES = 80
+_WAIT = 2
+
+# What each is called in a record's evidence, and how it reads. The more particular come first.
+FAILURES = {
+    "python": ("Python's MemoryError", r"^[\w.]*MemoryError\b(?!.*(?:CUDA|HIP|GPU))(?<!OutOfMemoryError)"),
+    "c++": ("C++'s std::bad_alloc", r"std::bad_alloc|St9bad_alloc"),
+    "java": (
+        "Java running out of memory",
+        r"java\.lang\.OutOfMemoryError|Could not (?:reserve enough space|allocate (?:metaspace|compressed class))"
+        r"|insufficient memory for the Java Runtime",
+    ),
+    "r": ("R failing to allocate", r"cannot allocate (?:vector|memory block) of size|could not allocate memory"),
+    "perl": ("Perl's Out of memory", r"^Out of memory(?:!| during| in perl)"),
+    "fortran": (
+        "Fortran failing to allocate",
+        r"Allocation would exceed memory limit|insufficient virtual memory|Error allocating \d+ bytes"
+        r"|ALLOCATE: \d+ bytes requested",
+    ),
+    "allocation": (
+        "a failed allocation",
+        r"[Cc]annot allocate (?:memory|\d+ bytes)|memory exhausted|memory allocation of \d+ bytes failed"
+        r"|failed to map segment from shared object|^(?:fatal error: )?runtime: out of memory",
+    ),
+    FILE_TOO_LARGE: ("a write refused as too large", r"File too large|File size limit exceeded"),
+}
+_ANOTHER_FAILURE = r"^(?:Exception in thread .*? )?[\w.]+(?:Error|Exception)(?::|$)|^Error(?: in |:)|^terminate called"
+
+
+def failure_in(output: str) -> str:
+    """A key of FAILURES, unless the program went on to fail of something else."""
+    for line in reversed(output.splitlines()[-_TAIL_LINES:]):
+        line = line[:1000]
+        if line.startswith("sgetools:"):
+            continue
+        if found := next((key for key, (_, pattern) in FAILURES.items() if re.search(pattern, line)), ""):
+            return found
+        if re.match(_ANOTHER_FAILURE, line):
+            break
+    return ""
+
+
+def read_failure(attempt: Attempt) -> str:
+    """Read by a child that has become the job's owner, and is not waited for if the file server hangs."""
+
+    def conclude() -> bytes:
+        path = attempt.stderr_path
+        if os.path.isdir(path):
+            path = os.path.join(path, attempt.stderr_name)
+        return failure_in(read_tail(path, _TAIL_BYTES, start=attempt.stderr_offset).decode("utf-8", "replace")).encode()
+
+    try:
+        found = Errand(conclude, Account.named(attempt.owner)).result(_WAIT).decode("ascii", "replace")
+    except (OSError, KeyError):
+        return ""
+    return found if found in FAILURES else ""

@@ -1,0 +1,46 @@
+"""A queue's run-time limits, which no file on the host states.
+
+qmaster is asked only after a run-time kill that the job's own request does not explain, and the answer is kept.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+
+from sgetools.diagnosis.evidence import Attempt, Limit
+from sgetools.errors import SgetoolsError
+from sgetools.files import read_if_present, write_atomically
+from sgetools.gridengine import qconf
+from sgetools.gridengine.values import parse_number
+from sgetools.home import Home, NodeState
+from sgetools.installation import read_installation
+
+_NAMES = ("h_rt", "s_rt")
+_KEEP_IF_FITTING, _KEEP_OTHERWISE = 3600, 10
+_TIMEOUT = 3
+
+
+def with_queue_limits(attempt: Attempt, ran: float, home: Home, node: NodeState) -> Attempt:
+    """`ran` is how long the job ran before it was stopped."""
+    path = f"{node.queue_limits}/{attempt.queue}"
+    try:
+        values = _read(path)
+        keep = _KEEP_IF_FITTING if any(abs(ran - value) <= 3 for value in values) else _KEEP_OTHERWISE
+        if not os.path.exists(path) or abs(time.time() - os.path.getmtime(path)) > keep:
+            os.makedirs(node.queue_limits, exist_ok=True)
+            write_atomically(path, b"")  # So that a qmaster that is away is not waited for by every job.
+            queue = qconf.queue(read_installation(home).cell, f"{attempt.queue}@{attempt.host}", _TIMEOUT)
+            write_atomically(path, " ".join(queue[name] for name in _NAMES).encode())
+            values = _read(path)
+    except (OSError, SgetoolsError, KeyError):
+        return attempt
+    limits = dict(attempt.limits)
+    for name, value in zip(_NAMES, values):
+        if value < (limits[name].value if name in limits else 2**31):
+            limits[name] = Limit(value, "queue")
+    return attempt._replace(limits=limits)
+
+
+def _read(path: str) -> list[float]:
+    return [parse_number(word) for word in read_if_present(path, 200).decode().split()]

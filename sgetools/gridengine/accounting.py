@@ -1,0 +1,124 @@
+"""One line of an accounting file, in every dialect: 43 to 74 colon-separated fields, or a JSON object."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from typing import Any, NamedTuple
+
+from sgetools.gridengine.complexes import parse_resource_list
+from sgetools.gridengine.failures import REQUEUEING
+from sgetools.gridengine.values import epoch_seconds
+
+_CATEGORY = 39
+# Only the category can hold colons. It ends where `iow`, `pe_taskid` and `maxvmem` follow.
+_AFTER_CATEGORY = re.compile(r":[\d.]+:(NONE|\d+\.[^:]+):([\d.]+)(?=:|$)", re.ASCII)
+_HARD_REQUESTS = re.compile(r"(?:^| )-l (\S+)")
+_UNSET = frozenset(("NONE", "UNKNOWN", "(null)", "-"))
+_LAST_TIME = 2**33
+
+
+class Entry(NamedTuple):
+    """One attempt of one task, or one parallel task. Times are epoch seconds, and 0 where the engine has none."""
+
+    job_id: int
+    task_id: int
+    """0 for a job that is no array."""
+    pe_task: str
+    name: str
+    owner: str
+    project: str
+    queue: str
+    host: str
+    submission_time: float
+    start_time: float
+    end_time: float
+    failed: int
+    exit_status: int
+    wallclock: float
+    cpu: float
+    max_rss: float
+    max_vmem: float
+    slots: int
+    pe: str
+    category: str
+    reservation: int
+    deleted_by: str
+
+    @property
+    def time(self) -> float:
+        return self.end_time or self.start_time or self.submission_time
+
+    @property
+    def requeued(self) -> bool:
+        """Whether the job may have run again afterwards."""
+        return self.failed in REQUEUEING
+
+    @property
+    def was_forced(self) -> bool:
+        """`qdel -f`: qmaster wrote the record by itself, with no word from the host on what the job used."""
+        return self.failed in (0, 37) and not (self.exit_status or self.wallclock or self.cpu or self.max_rss)
+
+    @property
+    def requests(self) -> dict[str, str]:
+        return parse_resource_list(",".join(_HARD_REQUESTS.findall(self.category.partition("-soft")[0])))
+
+
+def is_comment(line: bytes) -> bool:
+    return line.removeprefix(b"\xef\xbb\xbf").lstrip()[:1] in (b"", b"#")
+
+
+def parse_entry(line: bytes) -> Entry | None:
+    """None for a comment, and for a line that is damaged or half written."""
+    text = line.decode("utf-8", "replace").removeprefix("\ufeff").strip()
+    try:
+        entry = _from_json(json.loads(text)) if text.startswith("{") else _from_fields(text)
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+        return None
+    times = entry.submission_time, entry.start_time, entry.end_time
+    amounts = entry.wallclock + entry.cpu + entry.max_rss + entry.max_vmem + sum(times)
+    sane = math.isfinite(amounts) and min(times) >= 0 and max(times) < _LAST_TIME and 0 <= entry.slots < 2**31
+    return entry if sane and not text.startswith("#") else None
+
+
+def time_of(line: bytes) -> float:
+    entry = parse_entry(line)
+    return entry.time if entry else 0
+
+
+def _from_fields(text: str) -> Entry:
+    f = text.split(":", _CATEGORY)
+    after = _AFTER_CATEGORY.search(f[_CATEGORY])
+    if not after:
+        raise ValueError("the record is cut short")
+    # Since 6.2: arid, ar_submission_time. Then Univa's: job_class, qdel_info, and more.
+    _, reservation, _, _, deleted_by, *_ = [*f[_CATEGORY][after.end() :].split(":", 5), "", "", "", ""]
+    return Entry(
+        int(f[5]), int(f[35]), _known(after[1]), f[4], f[3], _known(f[31]), _known(f[0]), _known(f[1]),
+        epoch_seconds(int(f[8])), epoch_seconds(int(f[9])), epoch_seconds(int(f[10])), int(f[11]), int(f[12]),
+        float(f[13]), float(f[36]) or float(f[14]) + float(f[15]), float(f[16]) * 1024, float(after[2]), int(f[34]),
+        _known(f[33]), _known(f[_CATEGORY][: after.start()]), int(reservation or 0),
+        deleted_by if "@" in deleted_by else "",
+    )  # fmt: skip
+
+
+def _from_json(fields: dict[str, Any]) -> Entry:
+    groups = fields.get("usage", {})
+    usage = groups.get("rusage", {}) | groups.get("eusage", groups.get("usage", {}))
+    text = {key: _known(value) for key, value in fields.items() if isinstance(value, str)}
+    times = (epoch_seconds(int(fields.get(key, 0))) for key in ("submission_time", "start_time", "end_time"))
+    submitted, started, ended = times
+    return Entry(
+        int(fields["job_number"]), int(fields.get("task_number", 0)), text.get("pe_taskid", ""),
+        str(fields.get("job_name", "")), text["owner"], text.get("project", ""), text.get("qname", ""),
+        text.get("hostname", ""), submitted, started, ended, int(fields["failed"]), int(fields["exit_status"]),
+        float(usage.get("ru_wallclock", 0)), float(usage.get("cpu", 0)),
+        max(float(usage.get("maxrss", 0)), float(usage.get("ru_maxrss", 0)) * 1024), float(usage.get("maxvmem", 0)),
+        int(fields.get("slots", 1)), text.get("granted_pe", ""), text.get("category", ""), int(fields.get("arid", 0)),
+        text.get("deleted_by", ""),
+    )  # fmt: skip
+
+
+def _known(text: str) -> str:
+    return "" if text in _UNSET else text

@@ -1,0 +1,103 @@
+"""The jobs in the queue, from `qstat -xml`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
+
+from sgetools.gridengine.cell import Cell
+from sgetools.gridengine.ranges import parse_ranges
+from sgetools.gridengine.xml import moment, number, parse_xml
+
+
+class ListedJob(NamedTuple):
+    """One line of qstat: a running task, or all of a job's waiting tasks that share a state."""
+
+    job_id: int
+    name: str
+    owner: str
+    project: str
+    code: str
+    """qstat's own letters: `r`, `hqw`, `Eqw`."""
+    queue: str
+    host: str
+    slots: int
+    tasks: list[range]
+    """Empty for a job that is no array."""
+    submission_time: float
+    start_time: float
+    cpu: float
+    priority: float
+    urgency: float
+    """This and the next two are the normalised factors of `priority`."""
+    posix_priority: float
+    tickets: float
+    requests: dict[str, str]
+    waits_for: list[str]
+    is_master: bool
+
+    @property
+    def state(self) -> str:
+        if "E" in self.code:
+            return "error"
+        if "q" in self.code or "w" in self.code:
+            return "held" if "h" in self.code else "pending"
+        return "suspended" if set("sST") & set(self.code) else "running"
+
+    @property
+    def has_started(self) -> bool:
+        return self.state in ("running", "suspended")
+
+    @property
+    def task_count(self) -> int:
+        return sum(map(len, self.tasks)) or 1
+
+
+def fetch_jobs(cell: Cell, owners: Sequence[str], timeout: float) -> list[ListedJob]:
+    """One request, however many jobs there are. No owners means everyone."""
+    options = ("-r", "-ext", "-pri", "-urg", "-u", ",".join(owners) or "*")
+    return parse_job_list(cell.run("qstat", "-xml", *options, timeout=timeout))
+
+
+def fetch_finished(cell: Cell, timeout: float) -> list[ListedJob]:
+    """The few jobs that qmaster still remembers after they have left the queue."""
+    return parse_job_list(cell.run("qstat", "-xml", "-s", "z", "-u", "*", timeout=timeout))
+
+
+def fetch_allocations(cell: Cell, owner: str, timeout: float) -> list[ListedJob]:
+    """A line for each queue instance of each running task, with the slots that it has there."""
+    return parse_job_list(cell.run("qstat", "-xml", "-f", "-ne", "-s", "rs", "-u", owner, timeout=timeout))
+
+
+def parse_job_list(text: str) -> list[ListedJob]:
+    root = parse_xml(text)
+    # With -f the jobs are listed under their queue instances.
+    queues = {job: queue.findtext("name", "") for queue in root.iter("Queue-List") for job in queue.iter("job_list")}
+    return [_listed(job, queues.get(job, "")) for job in root.iter("job_list")]
+
+
+def _listed(job: Element, listed_under: str) -> ListedJob:
+    text = {child.tag: child.text or "" for child in job}
+    queue, _, host = (text.get("queue_name") or listed_under).partition("@")
+    return ListedJob(
+        job_id=int(number(text.get("JB_job_number"))),
+        name=text.get("full_job_name") or text.get("JB_name", ""),
+        owner=text.get("JB_owner", ""),
+        project=text.get("JB_project", ""),
+        code=text.get("state", ""),
+        queue=queue,
+        host=host,
+        slots=int(number(text.get("slots"))),
+        tasks=parse_ranges(text["tasks"]) if text.get("tasks") else [],
+        submission_time=moment(text.get("JB_submission_time")),
+        start_time=moment(text.get("JAT_start_time")),
+        cpu=number(text.get("cpu_usage")),
+        priority=number(text.get("JAT_prio")),
+        urgency=number(text.get("JB_nurg")),
+        posix_priority=number(text.get("JB_nppri")),
+        tickets=number(text.get("JAT_ntix")),
+        requests={request.get("name", ""): request.text or "" for request in job.findall("hard_request")},
+        waits_for=[child.text or "" for child in job if child.tag in ("predecessor_jobs", "ad_predecessor_jobs")],
+        is_master=text.get("master") != "SLAVE",
+    )

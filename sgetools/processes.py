@@ -1,0 +1,50 @@
+"""Whether a job is still alive, from /proc. Read with root's rights, since `hidepid` would hide it from others."""
+
+from __future__ import annotations
+
+import os
+
+from sgetools.privileges import ROOT, acting_as
+
+
+def pid_exists(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return not isinstance(error, ProcessLookupError)
+    return True
+
+
+def shepherd_is_alive(pid: int) -> bool:
+    with acting_as(ROOT):
+        status = _status(pid)
+    return b"shepherd" in status.partition(b"\n")[0] and not _has_ended(status)
+
+
+def groups_of(pid: int | str) -> list[int]:
+    """Its supplementary groups; none once it has ended."""
+    status = _status(pid)
+    return [] if _has_ended(status) else list(map(int, status.partition(b"\nGroups:")[2].partition(b"\n")[0].split()))
+
+
+def groups_in_use() -> set[int]:
+    with acting_as(ROOT):
+        return {group for name in os.listdir("/proc") if name.isdigit() for group in groups_of(name)}
+
+
+def boot_id() -> str:
+    with open("/proc/sys/kernel/random/boot_id") as file:
+        return file.read().strip()
+
+
+def _has_ended(status: bytes) -> bool:
+    """A process whose first thread has left looks like a zombie while its other threads run on."""
+    return b"\nState:\tZ" in status and b"\nThreads:\t1\n" in status
+
+
+def _status(pid: int | str) -> bytes:
+    try:
+        with open(f"/proc/{pid}/status", "rb", buffering=0) as file:
+            return file.read()
+    except (FileNotFoundError, ProcessLookupError):
+        return b""

@@ -1,0 +1,40 @@
+"""The content of a host's snapshot. sgetools/snapshots.py reads it."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterable
+
+from sgetools import __version__
+from sgetools.snapshots import FORMAT
+from sgetools.watcher.jobs import TrackedJob
+
+_MAX_PROCESSES = 32
+
+
+def make_snapshot(jobs: Iterable[TrackedJob], **host: object) -> bytes:
+    header = {"format": FORMAT, "version": __version__, "time": round(time.time(), 3)}
+    return json.dumps(header | host | {"jobs": [_job(job) for job in jobs]}).encode()
+
+
+def _job(job: TrackedJob) -> dict[str, object]:
+    attempt, peaks = job.attempt, job.peaks
+    largest = sorted(job.processes, key=lambda process: -process.rss)[:_MAX_PROCESSES]
+    return {
+        "job_id": attempt.job_id,
+        "task_id": attempt.task_number if attempt.is_array else None,
+        "pe_task_id": attempt.pe_task or None,
+        "owner": attempt.owner,
+        "dispatched": attempt.dispatched / 1000,
+        "limits": {name: limit.total for name, limit in attempt.limits.items()},
+        "vmem": sum(process.vmem for process in job.processes),
+        "rss": sum(process.rss for process in job.processes),
+        "cpu": round(peaks.cpu, 2),
+        "peak_vmem": peaks.vmem,
+        "peak_rss": peaks.rss,
+        "largest_process": peaks.largest_process,
+        "process_count": len(job.processes),
+        "processes": [process._asdict() for process in largest],
+        "memory_samples": peaks.series,
+    }

@@ -1,0 +1,118 @@
+"""The watcher alone, on a real cell, through its own bad days."""
+
+import json
+import os
+import signal
+import time
+
+import pytest
+from support import CHECKOUT, Site, key_values, needs_root, python, wait_until
+
+from sgetools.sandbox.tour import start_watcher
+
+
+@pytest.fixture(scope="module")
+def site(engine):
+    with Site() as site:
+        site.install()
+        site.configure_queue(prolog="NONE", epilog="NONE")
+        site.watcher = start_watcher(site, "node1")
+        yield site
+
+
+def snapshot(site):
+    path = site.home / "records/hosts/node1.json"
+    return json.loads(path.read_text()) if path.exists() else {"jobs": []}
+
+
+def in_snapshot(site, job):
+    return next((entry for entry in snapshot(site)["jobs"] if entry["job_id"] == job), {})
+
+
+def gone(site, job):
+    site.finish(job)
+    wait_until(lambda: not site.spool(job).exists(), "the spool directory to go")
+    return job
+
+
+def test_one_instance_a_host(site):
+    done = site.sgetools("watch", check=False)
+    assert done.returncode == 1 and "another watcher is running" in done.stderr
+
+
+@needs_root
+def test_a_daemonised_child_counts_and_only_its_name_is_published(site):
+    hog = python('import time; secret = b"x" * (80 << 20); time.sleep(100)')
+    job = site.submit(f"(setsid {hog} &); sleep 100")
+    wait_until(lambda: in_snapshot(site, job).get("rss", 0) > 80 << 20, "the snapshot to show the child")
+    assert in_snapshot(site, job)["largest_process"].startswith("python") and "secret" not in json.dumps(snapshot(site))
+    site.run(["qdel", str(job)])
+    (record,) = site.await_records(job)
+    assert int(record["peak_rss"]) > 80 << 20 and record["largest_process"].startswith("python")
+    assert int(record["memory_samples"].split(":")[-1]) >= 80
+
+
+@pytest.mark.parametrize("log", ["kept", "renamed", "copied and truncated"])
+def test_nothing_is_lost_or_doubled_while_it_is_dead(site, log):
+    messages = site.execd_spool() / "messages"
+    before = site.submit("exit 3")
+    known = site.submit("sleep 100", "-l h_rt=4")
+    site.await_records(before)
+    wait_until(lambda: in_snapshot(site, known), "the watcher to know the job")
+    site.watcher.send_signal(signal.SIGKILL)
+    site.watcher.wait()
+    unseen, success = site.submit("sleep 100", "-l h_rt=1"), site.submit("true")
+    gone(site, known), gone(site, unseen), gone(site, success)
+    if log == "renamed":
+        messages.rename(f"{messages}.0")
+    elif log != "kept":
+        messages.with_name("messages.1").write_bytes(messages.read_bytes())
+        os.truncate(messages, 0)
+    unstarted = gone(site, site.submit("true", "-o /no/such/file"))
+    site.watcher = start_watcher(site, "node1")
+    assert site.await_records(unstarted)[0]["reason"] == "start_failed"
+    assert [(r["limit"], r["limit_value"]) for r in site.await_records(known)] == [("h_rt", "4")]
+    assert [record["limit"] for record in site.await_records(unseen)] == ["h_rt"]
+    assert [(answer["limit_value"], answer["owner"]) for answer in site.why(unseen)] == [(1, site.alice)]
+    assert len(site.records(before)) == 1 and not site.records(success)
+
+
+def test_records_wait_for_a_store_that_is_away(site):
+    records = site.home / "records"
+    away = records.rename(site.home / "away")
+    job = site.finish(site.submit("exit 4"))
+    wait_until(lambda: "cannot deliver" in (site.directory / "watcher-node1.log").read_text(), "the watcher to say so")
+    away.rename(records)
+    assert site.await_records(job)[0]["exit_status"] == "4"
+
+
+def test_a_slow_epilog_is_not_the_jobs_time_and_finds_the_spool_copy(site):
+    copy = f"sleep 4; cat $SGE_JOB_SPOOL_DIR/abort_reason > {site.directory}/copy.$JOB_ID; exit 0"
+    epilog = site.write("slow-epilog", f"#!/bin/sh\n{copy}\n", 0o755)
+    site.add_queue("slow.q", seq_no=9, epilog=f"{site.superuser}@{epilog}")
+    inside, killed = site.submit("sleep 1", "-q slow.q -l h_rt=3"), site.submit("sleep 100", "-q slow.q -l h_rt=1")
+    gone(site, inside), gone(site, killed)
+    site.run(["qconf", "-dq", "slow.q"])
+    assert f"job {inside}.1 exceeded hard" in (site.execd_spool() / "messages").read_text()
+    assert site.why(inside)[0]["reason"] == "completed" and not site.records(inside)
+    assert key_values((site.directory / f"copy.{killed}").read_text()) == site.records(killed)[0]
+
+
+def test_old_records_are_pruned_only_when_that_is_set(site):
+    old, new = site.submit("exit 1"), site.submit("exit 1")
+    site.await_records(old), site.await_records(new)
+    (path,) = site.home.glob(f"records/jobs/*/{old}/*")
+    os.utime(path, (time.time() - 31 * 86400,) * 2)
+    with site.settings("[records]\nkeep_days = 30"):
+        wait_until(lambda: not path.parent.exists(), "the old record to go")
+    assert site.records(new)
+
+
+def test_the_systemd_units_command_finds_its_way_without_qmaster(site):
+    unit = key_values((CHECKOUT / "examples/sgetools-watch.service").read_text())
+    assert unit["Restart"] == "always"
+    site.watcher.stop()
+    site.stop_qmaster()
+    stopped = time.time()
+    site.spawn(["/usr/local/bin/sgetools", *unit["ExecStart"].split()[1:]])
+    wait_until(lambda: snapshot(site)["time"] > stopped, "a heartbeat")
