@@ -23,13 +23,14 @@ def read_cached(home: Home) -> tuple[Complexes, float]:
         return Complexes(()), float("inf")
 
 
-def current_complexes(home: Home, cell: Cell, max_age: float) -> tuple[Complexes, float]:
+def current_complexes(home: Home, cell: Cell, max_age: float, *, save: bool = True) -> tuple[Complexes, float]:
     """Like `read_cached`, but asks qmaster if the copy is older than `max_age`."""
     complexes, age = read_cached(home)
     if age < max_age:
         return complexes, age
     text = cell.run("qconf", "-sc", timeout=10)
     complexes = parse_complexes(text)
-    with contextlib.suppress(OSError):  # Ordinary users may ask too, and cannot write the copy.
-        write_atomically(home.complexes, encode(text))
+    if save:
+        with contextlib.suppress(OSError):  # A full disk is no reason to go without them.
+            write_atomically(home.complexes, encode(text))
     return complexes, 0

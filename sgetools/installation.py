@@ -30,10 +30,21 @@ class Installation(NamedTuple):
     scripts: str
     """The directory of the entry scripts."""
     settings: list[Setting]
+    env_program: str
 
     @property
     def cell(self) -> Cell:
         return Cell(self.variables)
+
+    @property
+    def jsv(self) -> Setting | None:
+        return next((setting for setting in self.settings if setting.attribute == "jsv_url"), None)
+
+    @property
+    def kept_jsv(self) -> str:
+        """The path of the JSV that the site had, if it had one."""
+        url = self.jsv.original if self.jsv else ""
+        return url[url.index("/") :] if "/" in url else ""
 
 
 def read_installation(home: Home) -> Installation:
@@ -43,9 +54,8 @@ def read_installation(home: Home) -> Installation:
         if stored["format"] > FORMAT:
             raise SgetoolsError(f"{home.installation} was written by a newer sgetools.")
         settings = [Setting(**setting) for setting in stored["settings"]]
-        return Installation(
-            stored["variables"], Engine(*stored["engine"]), stored["python"], stored["scripts"], settings
-        )
+        fields = {name: stored[name] for name in Installation._fields}
+        return Installation(**fields)._replace(engine=Engine(*stored["engine"]), settings=settings)
     except FileNotFoundError:
         raise SgetoolsError(f"sgetools is not installed in {home.path}: run `sgetools install`.") from None
     except (OSError, ValueError, KeyError, TypeError) as error:

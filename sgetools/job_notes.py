@@ -19,10 +19,16 @@ class JobNotes(NamedTuple):
     """Where this attempt's error output begins, in a file that earlier jobs may have written to."""
     refusal: str = ""
     """Why the prolog did not let the job start."""
+    source: str = "jsv"
+    """Where the requests are from. The schedule file has no limits."""
+    provided: dict[str, str] = {}
+    """The variables that name its devices and its scratch directory."""
 
 
 def write_notes(spool: JobSpool, notes: JobNotes) -> None:
     fields = notes._asdict() | {"requests": notes.requests.dumps()}
+    del fields["provided"]
+    fields |= {f"${name}": value for name, value in notes.provided.items()}
     text = "".join(f"{key}={printable(str(value))}\n" for key, value in fields.items())
     write_atomically(f"{spool.path}/{_FILE}", encode(text))
 
@@ -31,9 +37,9 @@ def read_notes(spool: JobSpool) -> JobNotes | None:
     fields = dict(line.partition("=")[::2] for line in spool.read(_FILE).splitlines())
     if not fields:
         return None
-    return JobNotes(
-        fields["owner"], Requests.loads(fields["requests"]), int(fields["stderr_offset"]), fields["refusal"]
-    )
+    provided = {key[1:]: value for key, value in fields.items() if key.startswith("$")}
+    requests, offset = Requests.loads(fields["requests"]), int(fields["stderr_offset"])
+    return JobNotes(fields["owner"], requests, offset, fields["refusal"], fields["source"], provided)
 
 
 def signed_notes(spool: JobSpool, key: bytes, environment: list[bytes]) -> JobNotes | None:

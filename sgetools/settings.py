@@ -9,11 +9,20 @@ from typing import Any, NamedTuple
 
 from sgetools.files import read_if_present, write_atomically
 from sgetools.home import Home
+from sgetools.hook_settings import (
+    IGNORE,
+    DeviceSettings,
+    HookSettings,
+    ScratchSettings,
+    parse_devices,
+    parse_scratch,
+    parse_site_hooks,
+)
 from sgetools.tables import SettingsError, Table
 
 MAX_BYTES = 1 << 20
 FORMAT = 1
-_SECTIONS = ("format", "records", "hooks", "watcher", "advice")
+_SECTIONS = ("format", "records", "hooks", "watcher", "advice", "jsv", "rule", "devices", "scratch", "prolog", "epilog")
 
 
 class Settings(NamedTuple):
@@ -24,12 +33,23 @@ class Settings(NamedTuple):
     kernel_log: str
     hook_timeout: float
     tell_user: bool
+    source: str
+    max_requeues: int
+    devices: list[DeviceSettings]
+    scratch: ScratchSettings | None
+    site_hooks: dict[str, dict[str, HookSettings]]
+    """By step, then by file name."""
     document: Table
     """The whole file, for the sections that only one feature reads."""
     problem: str = ""
     """Why the file itself is not in force, if it is not."""
-    remembered: bool = False
-    """Whether these are the last good settings rather than the file's or the defaults."""
+    is_lost: bool = False
+    """Whether the file is broken, no good one is remembered, and the defaults would leave out mandatory work."""
+
+    @property
+    def has_mandatory_work(self) -> bool:
+        required = any(hook.on_failure != IGNORE for hook in self.site_hooks["prolog"].values())
+        return bool(self.devices or self.scratch or required)
 
 
 def parse_settings(home: Home, data: bytes) -> Settings:
@@ -38,7 +58,7 @@ def parse_settings(home: Home, data: bytes) -> Settings:
         document.fail("format", "this file was written for a newer sgetools.")
     records = document.table("records", ("directory", "keep_days"))
     watcher = document.table("watcher", ("interval", "kernel_log"))
-    hooks = document.table("hooks", ("timeout", "tell_user"))
+    hooks = document.table("hooks", ("timeout", "tell_user", "source", "max_requeues"))
     return Settings(
         records=records.absolute_path("directory", f"{home.path}/records"),
         keep_days=records.number("keep_days", 0, 0, 36500),
@@ -46,6 +66,11 @@ def parse_settings(home: Home, data: bytes) -> Settings:
         kernel_log=watcher.absolute_path("kernel_log", "/dev/kmsg"),
         hook_timeout=hooks.number("timeout", 20, 1, 3600),
         tell_user=hooks.flag("tell_user", True),
+        source=hooks.choice("source", ("jsv", "schedule", "qstat")),
+        max_requeues=hooks.whole_number("max_requeues", 10, 0, 10000),
+        devices=parse_devices(document),
+        scratch=parse_scratch(document),
+        site_hooks={step: parse_site_hooks(document, step) for step in ("prolog", "epilog")},
         document=document,
     )
 
@@ -63,14 +88,17 @@ def load_settings(
 ) -> Settings:
     """Never fails: a broken file gives the last good settings, or the defaults, with `problem` set."""
     last_good = last_good or home.last_good_settings
+    data = b""
     try:
         data = read_settings_file(home.settings)
         settings = parse_settings(home, data)
         if check:
             check(settings)
     except SettingsError as error:
-        return _fall_back(home, last_good)._replace(problem=f"{home.settings}: {error}")
-    if remember and data != read_if_present(last_good, MAX_BYTES):
+        return _fall_back(home, {last_good, home.last_good_settings}, data)._replace(
+            problem=f"{home.settings}: {error}"
+        )
+    if remember and (data != read_if_present(last_good, MAX_BYTES) or not os.path.exists(last_good)):
         try:
             os.makedirs(os.path.dirname(last_good), exist_ok=True)
             write_atomically(last_good, data)
@@ -79,11 +107,15 @@ def load_settings(
     return settings
 
 
-def _fall_back(home: Home, last_good: str) -> Settings:
-    try:
-        return parse_settings(home, read_settings_file(last_good))._replace(remembered=True)
-    except SettingsError:
-        return parse_settings(home, b"")
+def _fall_back(home: Home, copies: set[str], broken: bytes) -> Settings:
+    for path in sorted(filter(os.path.exists, copies), key=os.path.getmtime, reverse=True):
+        try:
+            return parse_settings(home, read_settings_file(path))
+        except SettingsError:
+            continue
+    lines = (line.lstrip(b"[ \t") for line in broken.splitlines())
+    is_lost = any(line.startswith((b"devices", b"scratch", b"on_failure")) for line in lines)
+    return parse_settings(home, b"")._replace(is_lost=is_lost)
 
 
 def _parse_toml(data: bytes) -> dict[str, Any]:

@@ -58,6 +58,15 @@ class Table:
     def table(self, key: str, keys: Iterable[str] | None = None) -> Table:
         return Table(self._get(key, (dict,), "a table", {}), self.path_of(key), keys)
 
+    def tables(self, key: str, keys: Iterable[str] | None = None) -> list[Table]:
+        """A list of tables. One table needs no brackets."""
+        value = self._get(key, (list, dict), "a table or a list of tables", [])
+        if isinstance(value, dict):
+            return [Table(value, self.path_of(key), keys)]
+        if not all(isinstance(item, dict) for item in value):
+            self.fail(key, f"expected tables, found {value!r}.")
+        return [Table(item, f"{self.path_of(key)}[{at}]", keys) for at, item in enumerate(value, 1)]
+
     def text(self, key: str, default: str | None = None) -> str:
         return str(self._get(key, (str,), "text in quotes", default))
 
@@ -70,6 +79,10 @@ class Table:
             self.fail(key, f"{value} is outside {low:g} to {high:g}.")
         return value
 
+    def whole_number(self, key: str, default: int | None, low: int, high: int) -> int:
+        self._get(key, (int,), "a whole number, without quotes", default)
+        return int(self.number(key, default, low, high))
+
     def choice(self, key: str, choices: tuple[str, ...]) -> str:
         """The first choice is the default."""
         value = self.text(key, choices[0])
@@ -77,13 +90,15 @@ class Table:
             self.fail(key, f"unknown value {value!r}.{suggestion(value, choices)}")
         return value
 
-    def words(self, key: str) -> tuple[str, ...]:
+    def words(self, key: str, *, at_least_one: bool = False) -> tuple[str, ...]:
         """A list of names. One name needs no brackets."""
         value = self._get(key, (list, str), "a list", [])
         words = [value] if isinstance(value, str) else value
         for word in words:
             if type(word) not in (str, int) or str(word).split() != [str(word)] or "," in str(word):
                 self.fail(key, f'{word!r} is not one name. Write several as ["a", "b"].')
+        if at_least_one and not words:
+            self.fail(key, "names nothing.")
         return tuple(map(str, words))
 
     def absolute_path(self, key: str, default: str | None = None) -> str:

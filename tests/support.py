@@ -77,6 +77,22 @@ class Site(Sandbox):
         path = self.write(f"scripts/{next(self._scripts)}.sh", f"#!/bin/sh\n{script}\n")
         return self.qsub("-N", "job", *options.split(), *more, path, *arguments, **keywords)
 
+    def refusal(self, options, *arguments, **keywords):
+        """What qsub says of a job that it does not take."""
+        command = ["qsub", *options.split(), "-b", "y", "true", *arguments]
+        done = self.run(command, **{"user": self.alice} | keywords, check=False)
+        assert done.returncode and "has been submitted" not in done.stdout
+        return " ".join((done.stderr + done.stdout).split())
+
+    def held(self, options="", *more, **keywords):
+        """What qstat says of a job submitted on hold, with its hard requests under `hard`."""
+        job = self.submit("true", f"-h {options}", *more, **keywords)
+        lines = self.run(["qstat", "-j", str(job)], env={"SGE_SINGLE_LINE": "1"}).stdout.splitlines()
+        self.run(["qdel", str(job)])
+        facts = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+        lists = {"hard": facts.get("hard resource_list", ""), "env": facts.get("env_list", "")}
+        return facts | {key: key_values(text.replace(",", "\n")) for key, text in lists.items()}
+
     def accounted(self, job):
         """The job's accounting records, each as its fields."""
         path = self.common / "accounting"

@@ -3,7 +3,7 @@
 import contextlib
 
 import pytest
-from support import PYTHON, Site, wait_until
+from support import PYTHON, Site, needs_root, wait_until
 
 TRAP = "import os; open({marker!r}, 'a').write(__file__)\n"
 HOSTILE = {
@@ -69,6 +69,13 @@ def test_a_hostile_job_runs(site, hostile_jobs, name):
     if name not in MAY_LACK_VALUES:
         assert site.output(job) == "ran 1024\n"
         assert site.records(job)[0]["reason"] == "signal"
+
+
+@needs_root
+@pytest.mark.parametrize("pty", ["-pty y", "-pty n", ""])
+def test_qrsh_starts_the_hooks_with_closed_descriptors(site, pty):
+    done = site.run(["qrsh", "-now", "n", *pty.split(), "test $SGE_GRANTED_lic = 1 && sleep 1"], user=site.alice)
+    assert done.returncode == 0 and not site.queues_in_error()
 
 
 @pytest.mark.parametrize("text", ["[records\n", "[records]\ndirectroy = 3\n", "\udcff"])

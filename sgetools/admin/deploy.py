@@ -16,6 +16,7 @@ from pathlib import Path
 import sgetools
 from sgetools.files import write_atomically
 from sgetools.home import Home
+from sgetools.privileges import Account, acting_as
 
 ENTRY_SCRIPTS = ("jsv", "prolog", "epilog")
 _FILES = Path(__file__).parent / "files"
@@ -32,9 +33,20 @@ def read_code() -> dict[str, bytes]:
     return {str(path.relative_to(root.parent)): path.read_bytes() for root in roots for path in root.rglob("*.py")}
 
 
+def make_directory_for(path: str, admin: Account) -> None:
+    """As the admin user where that works, since NFS gives root no rights. On a local disk it may take root."""
+    try:
+        with acting_as(admin):
+            os.makedirs(path, exist_ok=True)
+    except PermissionError:
+        os.makedirs(path)
+    if os.getuid() == 0 and os.stat(path).st_uid == 0 and not os.listdir(path):
+        os.chown(path, admin.uid, admin.gid)
+
+
 def prepare_home(home: Home, first_settings: str) -> None:
     """Nothing that is already there is replaced."""
-    for directory in (home.state, f"{home.path}/records"):
+    for directory in (home.state, *(f"{home.path}/{name}" for name in ("records", "prolog.d", "epilog.d"))):
         os.makedirs(directory, exist_ok=True)
     write_atomically(home.key, os.urandom(32), mode=0o600, replace=False)
     write_atomically(home.settings, first_settings.encode(), replace=False)
@@ -59,6 +71,13 @@ def deploy_library(directory: str, code: dict[str, bytes]) -> str:
         finally:
             shutil.rmtree(draft, ignore_errors=True)
     return str(library)
+
+
+def remove_old_libraries(current: str) -> None:
+    """A few stay, for the hooks and JSVs that are running now."""
+    os.utime(current)
+    for library in sorted(Path(current).parent.iterdir(), key=os.path.getmtime)[:-3]:
+        shutil.rmtree(library, ignore_errors=True)
 
 
 def write_entry_scripts(directory: str, templates: dict[str, str], **values: str) -> None:

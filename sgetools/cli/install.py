@@ -2,21 +2,58 @@
 
 from __future__ import annotations
 
+import os
+
 import click
 
-from sgetools.admin.install import install, plan_install
+from sgetools.admin.install import Options, Plan, install, plan_install
+from sgetools.cli.common import styled, warn
+from sgetools.cli.main import exit_on_termination
 from sgetools.gridengine.cell import Cell
 from sgetools.home import Home
+from sgetools.text import printable
+
+yes_option = click.option("--yes", "-y", is_flag=True, help="Ask nothing.")
+dry_run_option = click.option("--dry-run", "-n", is_flag=True, help="Show the changes and make none.")
 
 
 @click.command("install")
-@click.option("--yes", "-y", is_flag=True, help="Ask nothing.")
-def command(yes: bool) -> None:
-    """Set the cell's JSV and the queues' prolog and epilog."""
-    plan = plan_install(Cell.from_environment(), Home.from_environment())
-    click.echo(f"Files go to {plan.home.path}")
+@yes_option
+@dry_run_option
+@click.option("--queue", "-q", "queues", multiple=True, metavar="NAME", help="Add the hooks to this queue only.")
+@click.option("--jsv/--no-jsv", default=None, help="Whether to set the cell's JSV. The first install does.")
+@click.option("--scripts-dir", metavar="DIR", help="Put the entry scripts and their code here, say on a local disk.")
+@click.option(
+    "--env-program",
+    type=click.Path(exists=True, dir_okay=False, executable=True),
+    help="A statically linked env, for engines that pass loader variables to root.",
+)
+def command(
+    yes: bool,
+    dry_run: bool,
+    queues: tuple[str, ...],
+    jsv: bool | None,
+    scripts_dir: str | None,
+    env_program: str | None,
+) -> None:
+    """Set the cell's JSV and the queues' prolog and epilog. The site's own keep running. Run it again to upgrade."""
+    names = [name for option in queues for name in option.split(",")]
+    scripts, env = (path and os.path.abspath(path) for path in (scripts_dir, env_program))
+    plan = plan_install(Cell.from_environment(), Home.from_environment(), Options(names, jsv, scripts, env))
+    click.echo(printable(f"Files go to {plan.home.path}, and are run with {plan.installation.python}."))
+    if agree(plan, yes, dry_run):
+        install(plan)
+        click.echo("Installed. Next, start `sgetools watch` on every execution host and run `sgetools doctor`.")
+
+
+def agree(plan: Plan, yes: bool, dry_run: bool) -> bool:
+    """Show the plan, and say whether to carry it out."""
     for change in plan.changes:
-        click.echo(f"{change.queue or 'global'} {change.attribute}: {change.original} -> {change.installed}")
-    if not yes:
-        click.confirm("Go ahead?", abort=True)
-    install(plan)
+        click.echo(styled(f"{f'queue {change.queue}' if change.queue else 'cluster'}: {change.attribute}", bold=True))
+        click.echo(f"  now   {printable(change.before)}\n  then  {printable(change.after)}")
+    if not plan.changes:
+        click.echo("The cell's configuration stays as it is.")
+    for warning in plan.warnings:
+        warn(f"note: {warning}")
+    exit_on_termination(1)  # So that being told to stop undoes what is half done.
+    return not dry_run and (yes or click.confirm("Go ahead?", abort=True))

@@ -14,7 +14,7 @@ from sgetools.errors import SgetoolsError
 from sgetools.text import printable
 
 # Each is `command` in the module of its name, imported only when it is used.
-_COMMANDS = ("demo", "install", "watch", "why", "resource")
+_COMMANDS = ("demo", "install", "uninstall", "doctor", "watch", "why", "resource", "policy")
 
 
 class _LazyGroup(click.Group):
@@ -41,7 +41,7 @@ def main() -> None:
         sys.exit(1)
 
 
-def exit_on_termination() -> None:
-    """For commands that stay, so that they clean up when they are told to go."""
+def exit_on_termination(status: int = 0) -> None:
+    """So that a command cleans up when it is told to go."""
     for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: sys.exit(0))
+        signal.signal(number, lambda *_: sys.exit(status))

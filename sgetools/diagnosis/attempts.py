@@ -11,16 +11,17 @@ from sgetools.gridengine.values import epoch_seconds
 from sgetools.job_notes import JobNotes
 
 
-def identify(spool: JobSpool) -> Attempt:
-    """Just enough for the attempt's name. Raises OSError if the directory has no `config`."""
-    return Attempt(spool.job_id, spool.task_number, spool.dispatched, spool.host, spool.pe_task)
-
-
 def read_attempt(spool: JobSpool, notes: JobNotes | None) -> Attempt:
-    return identify(spool)._replace(
+    """Raises OSError if the directory has no `config`."""
+    return Attempt(
+        job_id=spool.job_id,
+        task_number=spool.task_number,
+        dispatched=spool.dispatched,
+        host=spool.host,
+        pe_task=spool.pe_task,
         is_array=spool.is_array,
         job_name=spool.config("job_name"),
-        owner=notes.owner if notes else owner_of(spool),
+        owner=(notes and notes.owner) or owner_of(spool),
         queue=spool.allocations[0].queue.partition("@")[0]
         if spool.allocations
         else spool.config("queue").replace("/", ""),
@@ -58,7 +59,7 @@ def _limits(spool: JobSpool, notes: JobNotes | None) -> dict[str, Limit]:
         if request and request.amount == value:
             source = "default" if request.origin == "default" else "request"
         else:
-            source = "queue" if notes else ""
+            source = "queue" if notes and notes.source in ("jsv", "qstat") else ""
         per_slot = name in PER_SLOT_RLIMITS and spool.config(f"{name}_is_consumable_job") != "1"
         if 0 < value < 2**63:
             limits[name] = Limit(value, source, spool.host_slots if per_slot else 1)

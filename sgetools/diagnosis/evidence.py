@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from sgetools.diagnosis.kernel_log import Match
+from sgetools.diagnosis.store import attempt_name
 from sgetools.gridengine.execd_log import ExecdEvent
 from sgetools.gridengine.spool import Usage
 
@@ -54,10 +55,7 @@ class Attempt(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Unique in the cell, and fit for a file name."""
-        return "-".join(
-            map(str, filter(None, (self.job_id, self.task_number, self.dispatched, self.host, self.pe_task)))
-        )
+        return attempt_name(self.job_id, self.task_number, self.dispatched, self.host, self.pe_task)
 
 
 class Peaks(NamedTuple):

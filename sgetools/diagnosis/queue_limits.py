@@ -37,7 +37,8 @@ def with_queue_limits(attempt: Attempt, ran: float, home: Home, node: NodeState)
         return attempt
     limits = dict(attempt.limits)
     for name, value in zip(_NAMES, values):
-        if value < (limits[name].value if name in limits else 2**31):
+        # Where the job's own request is unknown, the queue's limit counts only if the job got that far.
+        if value < (limits[name].value if name in limits else ran + 3):
             limits[name] = Limit(value, "queue")
     return attempt._replace(limits=limits)
 

@@ -7,6 +7,11 @@ import os
 from sgetools.files import write_atomically
 
 
+def attempt_name(job_id: int, task_number: int, dispatched: int, host: str, pe_task: str = "") -> str:
+    """Unique in the cell, and fit for a file name."""
+    return f"{job_id}-{task_number}-{dispatched}-{host}{f'-{pe_task}' if pe_task else ''}"
+
+
 class RecordStore:
     def __init__(self, directory: str) -> None:
         self.directory = directory

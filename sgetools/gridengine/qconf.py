@@ -28,6 +28,10 @@ def queue(cell: Cell, name: str, timeout: float = 30) -> dict[str, str]:
     return parse_attributes(cell.run("qconf", "-sq", name, timeout=timeout))
 
 
+def scheduler(cell: Cell) -> dict[str, str]:
+    return parse_attributes(cell.run("qconf", "-ssconf"))
+
+
 def change_configuration(cell: Cell, attribute: str, value: str) -> None:
     _load(cell, "-Mconf", GLOBAL, configuration(cell) | {attribute: value})
 

@@ -101,6 +101,13 @@ def format_bytes(number: float) -> str:
     return format_plain(round(number, 0))
 
 
+def format_exact_bytes(number: float) -> str:
+    """With the largest unit that loses nothing but a fraction of a byte."""
+    size = math.floor(number) if math.isfinite(number) else 0
+    letter = next((letter for letter in "GMK" if size and size % _MULTIPLIERS[letter] == 0), "")
+    return f"{size // _MULTIPLIERS[letter]}{letter}" if math.isfinite(number) else format_plain(number)
+
+
 def format_duration(seconds: float) -> str:
     if not math.isfinite(seconds):
         return format_plain(seconds)

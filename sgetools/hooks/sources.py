@@ -1,24 +1,84 @@
-"""Where the prolog learns a job's requests when it has no valid signature."""
+"""Where the prolog learns a job's requests other than from the JSV's signature."""
 
 from __future__ import annotations
 
+import time
+from collections.abc import Collection
+
 from sgetools.complex_cache import current_complexes
+from sgetools.diagnosis.attempts import owner_of
 from sgetools.errors import SgetoolsError
-from sgetools.grants import resolve_requests
-from sgetools.gridengine.job_details import fetch_job_details
+from sgetools.grants import Request, Requests, resolve_requests
+from sgetools.gridengine.cell import Cell
+from sgetools.gridengine.complexes import Complex, Complexes
+from sgetools.gridengine.schedule import Debit, latest_debits
+from sgetools.gridengine.spool import JobSpool
+from sgetools.gridengine.values import format_exact_bytes, format_plain
 from sgetools.hooks.context import HookContext
 from sgetools.installation import read_installation
 from sgetools.job_notes import JobNotes
 
 _COMPLEXES_MAX_AGE = 60
+_SCHEDULE_WAIT, _SETTLE = 2, 0.02
+# Older lines may be those of an earlier attempt, from before a qalter.
+_FRESH = 10
 
 
 def from_qstat(context: HookContext) -> JobNotes:
+    from sgetools.gridengine.job_details import fetch_job_details
+
     cell = read_installation(context.home).cell
     job = fetch_job_details(cell, context.spool.job_id, context.settings.hook_timeout / 2)
     if job is None:
         raise SgetoolsError(f"qstat does not know job {context.spool.job_id}")
+    complexes = _complexes_with(context, cell, [name for requests in job.hard.values() for name in requests])
+    return JobNotes(job.owner, resolve_requests(job.hard, complexes, job.reservation), source="qstat")
+
+
+def from_schedule(context: HookContext) -> JobNotes | None:
+    """None if the file does not have the job. It holds consumables only."""
+    spool, cell = context.spool, read_installation(context.home).cell
+    debits, owner = _await_debits(f"{cell.common}/schedule", spool), owner_of(spool)
+    if not (debits and owner):
+        return None
+    complexes = _complexes_with(context, cell, [debit.resource for debit in debits])
+    requests: dict[str, Request] = {}
+    for debit in debits:
+        entry = complexes.get(debit.resource)
+        if entry and (amount := _as_requested(debit, entry, spool)) is not None:
+            text = format_exact_bytes(amount) if entry.type == "MEMORY" else format_plain(amount)
+            requests.setdefault(entry.name, Request(entry.name, entry.consumable, "global", text))
+    return JobNotes(owner, Requests(tuple(requests.values())), source="schedule")
+
+
+def _await_debits(path: str, spool: JobSpool) -> list[Debit]:
+    """The scheduler writes line by line, and the job can get here first: so until two looks agree."""
+    deadline, before = time.monotonic() + _SCHEDULE_WAIT, None
+    while time.monotonic() < deadline:
+        try:
+            debits = latest_debits(path, spool.job_id, spool.task_number)
+        except OSError:
+            break
+        if debits == before and any(debit.level == "Q" for debit in debits):
+            return debits
+        before = debits if debits and debits[0].start > spool.dispatched / 1000 - _FRESH else None
+        time.sleep(_SETTLE)
+    return []
+
+
+def _as_requested(debit: Debit, entry: Complex, spool: JobSpool) -> float | None:
+    """The request that leads to this debit. None for a debit on another host."""
+    shares = {
+        "G": spool.allocations,
+        "H": [share for share in spool.allocations if share.host == debit.where == spool.host],
+        "Q": [share for share in spool.allocations if share.queue == debit.where and share.host == spool.host],
+    }.get(debit.level)
+    if not shares:
+        return None
+    units = {"YES": sum(share.slots for share in shares), "HOST": len({share.host for share in shares})}
+    return debit.amount / units.get(entry.consumable, 1)
+
+
+def _complexes_with(context: HookContext, cell: Cell, names: Collection[str]) -> Complexes:
     complexes, age = current_complexes(context.home, cell, _COMPLEXES_MAX_AGE)
-    if age and not all(complexes.get(name) for requests in job.hard.values() for name in requests):
-        complexes, _ = current_complexes(context.home, cell, 0)
-    return JobNotes(job.owner, resolve_requests(job.hard, complexes, job.reservation))
+    return current_complexes(context.home, cell, 0)[0] if age and not all(map(complexes.get, names)) else complexes

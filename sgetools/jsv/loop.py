@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import fcntl
-import logging
 import os
 import select
 import sys
 import termios
+import time
 from typing import Protocol
 
+from sgetools.jsv.outcomes import NeedsEnvironment
 from sgetools.jsv.protocol import REJECT, Answer, Command, Conversation, State, Submission, Unsendable
 
-log = logging.getLogger("sgetools.jsv")
+# Once a plugin has read a variable, the environment is asked for with every job for this long.
+_KEEP_ASKING = 600
 
 
 class Verifier(Protocol):
@@ -23,7 +25,7 @@ class Verifier(Protocol):
     def answers_ahead(self) -> bool: ...
 
     def verify(self, submission: Submission) -> Answer:
-        """Never raises."""
+        """Raises nothing but NeedsEnvironment."""
 
 
 def take_pipes(stray_output: str = os.devnull) -> tuple[int, int]:
@@ -42,28 +44,39 @@ def take_pipes(stray_output: str = os.devnull) -> tuple[int, int]:
 def serve(verifier: Verifier, source: int, sink: int) -> None:
     """Until QUIT, or until Grid Engine closes a pipe."""
     conversation = Conversation()
+    environment_needed_until = 0.0
+
+    def greet() -> None:
+        wants = verifier.wants_environment or time.monotonic() < environment_needed_until
+        _write(sink, conversation.greet(wants_environment=wants, padded=verifier.answers_ahead))
+
     try:
         while True:
             event = conversation.next_event()
             if event is Command.QUIT:
                 return
             if isinstance(event, Submission):
-                _respond(conversation, verifier.verify(event), source, sink)
+                try:
+                    _respond(conversation, verifier.verify(event), source, sink)
+                except NeedsEnvironment:
+                    environment_needed_until = time.monotonic() + _KEEP_ASKING
+                    if _respond(conversation, None, source, sink):
+                        greet()
             elif event is Command.START or (conversation.state is State.IDLE and verifier.answers_ahead):
-                wants, padded = verifier.wants_environment, verifier.answers_ahead
-                _write(sink, conversation.greet(wants_environment=wants, padded=padded))
+                greet()
             else:
                 _receive(conversation, source, None)
     except (EOFError, BrokenPipeError):
         return
 
 
-def _respond(conversation: Conversation, answer: Answer, source: int, sink: int) -> None:
+def _respond(conversation: Conversation, answer: Answer | None, source: int, sink: int) -> bool:
+    """Send the answer, or with None ask for the environment, and wait until that has been read."""
     # More input means that the BEGIN was a user's, and the job goes on.
     if _receive(conversation, source, 0):
-        return
+        return False
     try:
-        lines = conversation.answer(answer)
+        lines = conversation.answer(answer) if answer else conversation.ask_again()
     except Unsendable as error:
         lines = conversation.answer(Answer(REJECT, f"sgetools: {error}"))
     _write(sink, lines)
@@ -73,6 +86,7 @@ def _respond(conversation: Conversation, answer: Answer, source: int, sink: int)
         pause = min(2 * pause, 0.002)
     _receive(conversation, source, 0)
     conversation.answer_was_read()
+    return True
 
 
 def _receive(conversation: Conversation, source: int, wait: float | None) -> bool:

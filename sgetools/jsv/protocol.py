@@ -28,6 +28,7 @@ MAX_LINE_BYTES = 8000
 MAX_JOB_BYTES = 16 << 20
 _MAX_MESSAGE = 1500
 _TAIL = 64
+_LEVELS = ("INFO", "WARNING", "ERROR")
 _NAME = re.compile(r"(?!__JSV_TEST_RESULT)[A-Za-z_]\w{0,199}", re.ASCII)
 # Enough lines that qmaster is still reading them, not asleep, when the answer arrives.
 _PADDING = b"ENV DEL SGETOOLS_SIGNED\n" * 160
@@ -64,8 +65,8 @@ class Answer(NamedTuple):
     parameters: Mapping[str, str | None] = {}
     """None deletes, here and in `environment`."""
     environment: Mapping[str, str | None] = {}
-    warnings: tuple[str, ...] = ()
-    """For qmaster's log, or the user's terminal in a client JSV."""
+    log: tuple[tuple[str, str], ...] = ()
+    """Levels and texts for qmaster's log, or the user's terminal in a client JSV."""
 
 
 class Conversation:
@@ -108,6 +109,13 @@ class Conversation:
         self.state = State.ANSWERED
         self._buffer.clear()
         return lines
+
+    def ask_again(self) -> bytes:
+        """In place of an answer. Once it has been read, a new STARTED makes qmaster send the job again."""
+        assert self.state is State.RECEIVING
+        self.state = State.ANSWERED
+        self._buffer.clear()
+        return b"SEND ENV\n"
 
     def answer_was_read(self) -> None:
         """Call it once qmaster has emptied the pipe and everything that it wrote before has been received."""
@@ -154,7 +162,7 @@ def _parse(lines: list[str], with_environment: bool) -> Submission:
 
 def encode_answer(answer: Answer) -> bytes:
     """Raises Unsendable rather than produce a line that could harm qmaster."""
-    lines = [f"LOG WARNING {_message(warning)}" for warning in answer.warnings]
+    lines = [f"LOG {level if level in _LEVELS else 'INFO'} {_message(text)}" for level, text in answer.log[:100]]
     if answer.state != ACCEPT:
         lines.append(f"RESULT STATE {answer.state} {_message(answer.message)}")
         return encode("\n".join(lines) + "\n")
@@ -180,7 +188,11 @@ def _line(command: str, name: str, value: str | None) -> str:
     if not value.strip() or "\n" in value or "\0" in value:
         raise Unsendable(f"a JSV cannot set {name} to an empty value, or to one of several lines")
     line = f"{command} {name} {value}"
-    if len(encode(line)) > MAX_LINE_BYTES:
+    try:
+        length = len(encode(line))
+    except UnicodeEncodeError:
+        raise Unsendable(f"the value of {name} is not text") from None
+    if length > MAX_LINE_BYTES:
         raise Unsendable(f"the value of {name} is longer than the {MAX_LINE_BYTES} bytes that a JSV can set")
     return line
 

@@ -1,54 +1,132 @@
-"""The JSV that `install` gives to qmaster."""
+"""The JSV that `install` gives to qmaster: policy, then the site's own JSV, then injection."""
 
 from __future__ import annotations
 
+import contextlib
+import json
 import logging
+import os
 import sys
+import time
 
-from sgetools.grants import resolve_requests, sign
-from sgetools.gridengine.complexes import parse_resource_list
+from sgetools.grants import Requests, resolve_requests, sign
+from sgetools.gridengine.values import BadValue
 from sgetools.home import Home
 from sgetools.installation import read_installation
 from sgetools.jsv.fresh_complexes import FreshComplexes
 from sgetools.jsv.injection import injected_variables
+from sgetools.jsv.job import Job, acceptance
+from sgetools.jsv.live_policy import LivePolicy
 from sgetools.jsv.loop import serve, take_pipes
-from sgetools.jsv.protocol import REJECT, Answer, Submission
+from sgetools.jsv.outcomes import Reject, RejectForNow
+from sgetools.jsv.parameters import SCOPED, check_change
+from sgetools.jsv.policy.rules import Step, apply_rules
+from sgetools.jsv.protocol import REJECT, REJECT_WAIT, Answer, Submission, Unsendable
 
 log = logging.getLogger("sgetools.jsv")
 
+_MAX_LOG_BYTES = 8 << 20
+
 
 class ServerVerifier:
-    wants_environment = False
-    answers_ahead = False
-
     def __init__(self, home: Home) -> None:
         try:
             self._key = home.read_key()
         except OSError as error:
             self._key = b""
             log.error("jobs go unsigned: %s", error)
-        self._complexes = FreshComplexes(home, read_installation(home).cell)
+        installation = read_installation(home)
+        self._has_scopes = installation.engine.is_cluster_scheduler
+        self._complexes = FreshComplexes(home, installation.cell)
+        self._policy = LivePolicy(home, installation)
+        self._unreported = self._policy.refresh(self._complexes.current()[0])
+
+    @property
+    def wants_environment(self) -> bool:
+        return self._policy.configuration.policy.needs_environment
+
+    @property
+    def answers_ahead(self) -> bool:
+        return self._policy.configuration.answers_ahead
 
     def verify(self, submission: Submission) -> Answer:
-        if submission.defect:
-            return Answer(REJECT, f"sgetools: {submission.defect}")
-        parameters = submission.parameters
-        complexes, fresh = self._complexes.current()
-        hard = parse_resource_list(parameters.get("l_hard", ""))
-        if not all(map(complexes.get, hard)):
+        complexes, are_fresh = self._complexes.current()
+        self._unreported = self._policy.refresh(complexes) or self._unreported
+        if self._policy.problem:
             self._complexes.hurry()
-            fresh = False
-        requests = resolve_requests({"global": hard}, complexes, int(parameters.get("ar", 0)))
-        signature = (
-            sign(self._key, int(parameters["JOB_ID"]), parameters["USER"], requests) if fresh and self._key else ""
-        )
-        return Answer(
-            parameters={"l_hard": parameters.get("l_hard")},
-            environment=injected_variables(requests, complexes, signature),
-        )
+        if not self._has_scopes:  # Then only a user's text can have sent them.
+            submission = submission._replace(
+                parameters={k: v for k, v in submission.parameters.items() if k not in SCOPED}
+            )
+        job = Job(submission, complexes)
+        steps: list[Step] | None = [] if self._policy.configuration.decision_log else None
+        answer = self._answer(job, are_fresh, steps)
+        if steps is not None:
+            self._log_decision(job, answer, steps)
+        if self._unreported:
+            answer, self._unreported = (
+                answer._replace(log=(*answer.log, ("ERROR", f"sgetools: {self._unreported}"))),
+                "",
+            )
+        if os.fstat(2).st_size > _MAX_LOG_BYTES:
+            os.ftruncate(2, 0)
+        return answer
+
+    def _answer(self, job: Job, complexes_are_fresh: bool, steps: list[Step] | None) -> Answer:
+        try:
+            if job.submission.defect:
+                raise Reject(f"sgetools: {job.submission.defect}")
+            if self._policy.is_lost:
+                raise RejectForNow("sgetools: the site's policy cannot be read. Tell the admins.")
+            apply_rules(self._policy.rules, job, steps)
+            return self._inject(job, complexes_are_fresh)
+        except Reject as refusal:
+            return Answer(refusal.state, str(refusal), log=tuple(job.log))
+        except (BadValue, Unsendable) as error:
+            return Answer(REJECT, f"sgetools: {error}")
+        except Exception as error:
+            log.exception("job %s", job.job_id)
+            return Answer(REJECT_WAIT, f"sgetools: the JSV failed on this job ({error!r}). Tell the admins.")
+
+    def _inject(self, job: Job, complexes_are_fresh: bool) -> Answer:
+        scopes = {"global": job.hard, "master": job.master_hard, "slave": job.slave_hard}
+        hard = {scope: requests.texts() for scope, requests in scopes.items()}
+        if not all(job.complexes.get(name) for texts in hard.values() for name in texts):
+            self._complexes.hurry()
+            return acceptance(job, environment=injected_variables(Requests(), job.complexes, ""))
+        # An argument can imitate these lists. Sent back, they become what the scheduler debits.
+        lists = ("l_hard", "master_l_hard", "slave_l_hard") if self._has_scopes else ("l_hard",)
+        believed = {name: job.parameters.get(name) or None for name in lists}
+        for name, text in believed.items():
+            check_change(name, text)
+        requests = resolve_requests(hard, job.complexes, job.reservation)
+        signature = sign(self._key, job.job_id, job.user, requests) if complexes_are_fresh and self._key else ""
+        return acceptance(job, believed, injected_variables(requests, job.complexes, signature))
+
+    def _log_decision(self, job: Job, answer: Answer, steps: list[Step]) -> None:
+        decision = {
+            "time": round(time.time(), 3),
+            "job_id": job.job_id,
+            "user": job.user,
+            "result": answer.state.lower(),
+        }
+        decision |= {"message": answer.message, "rules": [step._asdict() for step in steps]}
+        try:
+            with open(self._policy.configuration.decision_log, "ab", buffering=0) as file:
+                file.write(json.dumps(decision).encode() + b"\n")
+        except OSError as error:
+            log.error("cannot log the decision: %s", error)
 
 
 def main() -> None:
     home = Home(sys.argv[2])
     pipes = take_pipes(home.jsv_log)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    with contextlib.suppress(OSError):
+        os.chdir("/")
     serve(ServerVerifier(home), *pipes)
+
+
+def check() -> None:
+    """Run by the entry script before it commits itself to Python."""
+    read_installation(Home(sys.argv[2]))

@@ -11,7 +11,7 @@ from sgetools.diagnosis.advice import usable_site_advice
 from sgetools.diagnosis.store import RecordStore
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine import accounting, reporting
-from sgetools.gridengine.cell import Cell, CommandFailed, QmasterUnreachable
+from sgetools.gridengine.cell import Cell, QmasterUnreachable
 from sgetools.gridengine.journal import Journal
 from sgetools.home import Home
 from sgetools.settings import Settings, load_settings

@@ -19,6 +19,7 @@ from sgetools.settings import load_settings
 from sgetools.snapshots import snapshot_path
 from sgetools.watcher.courier import Courier
 from sgetools.watcher.inotify import Notifier
+from sgetools.watcher.janitor import Janitor
 from sgetools.watcher.sampler import Sampler
 from sgetools.watcher.snapshot import make_snapshot
 from sgetools.watcher.tracker import Tracker
@@ -67,7 +68,8 @@ class Watcher:
         self._delivery = Courier("deliver records", admin, patience=30)
         self._publishing = Courier("publish the snapshot", admin, patience=30)
         self._pruning = Courier("prune old records", admin, patience=6 * 3600)
-        self._due = dict.fromkeys(("sample", "snapshot", "chores"), 0.0)
+        self._janitor = Janitor(node, self._host, admin)
+        self._due = dict.fromkeys(("sample", "sweep", "snapshot", "chores"), 0.0)
         self._published: set[str] = set()
         self._last_complaint = ""
 
@@ -93,6 +95,8 @@ class Watcher:
         self._complain(settings.problem)
         self.tracker.scan()
         self._deliver(retry=True)
+        if self._is_due("sweep", settings.watcher_interval):
+            self._janitor.sweep(settings)
         sampled = self._is_due("sample", 0)
         if sampled:
             began = time.process_time()
@@ -135,7 +139,8 @@ class Watcher:
             host=self._host,
             interval=settings.watcher_interval,
             undelivered=len(list_if_present(self._node.outbox)) if self._delivery.trouble else 0,
-            problem=settings.problem or self._delivery.trouble or None,
+            problem=settings.problem or self._delivery.trouble or self._janitor.trouble or None,
+            devices=self._janitor.devices(settings),
         )
         self._publishing.send(partial(self._store.write, snapshot_path(self._store, self._host), snapshot))
         self.tracker.save()

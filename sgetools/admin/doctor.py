@@ -1,0 +1,184 @@
+"""`sgetools doctor`: what will bite, each with its fix. To add a check, write it and list it in CHECKS."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from sgetools.admin import locations
+from sgetools.admin.install import HOOKS, Options, admin_of, plan_install
+from sgetools.admin.review import known_complexes, review_settings
+from sgetools.admin.wrapping import runs_everywhere
+from sgetools.diagnosis.store import RecordStore
+from sgetools.gridengine import qconf
+from sgetools.gridengine.cell import Cell
+from sgetools.gridengine.hosts import fetch_capacities
+from sgetools.home import Home
+from sgetools.hooks.discovery import inventory
+from sgetools.installation import read_installation
+from sgetools.settings import load_settings
+from sgetools.snapshots import Snapshot, read_snapshot
+
+WARNING, ERROR = "warning", "error"
+_GO_STALE = ("l_hard", "global_l_hard", "master_l_hard", "slave_l_hard")
+
+
+class Finding(NamedTuple):
+    level: str
+    check: str
+    problem: str
+    fix: str
+
+
+class Patient:
+    def __init__(self, cell: Cell, home: Home) -> None:
+        self.cell, self.home = cell, home
+        self.installation = read_installation(home)
+        self.settings = load_settings(home)
+        self.cluster = qconf.configuration(cell)
+        self.hosts = qconf.names(cell, "-sel")
+
+    @cached_property
+    def snapshots(self) -> dict[str, Snapshot | None]:
+        return {host: read_snapshot(RecordStore(self.settings.records), host) for host in self.hosts}
+
+    @property
+    def has_our_jsv(self) -> bool:
+        return self.cluster.get("jsv_url", "").endswith(f"{self.installation.scripts}/jsv")
+
+
+def settings_file(patient: Patient) -> Iterator[Finding]:
+    review = review_settings(None)
+    for mistake in review.mistakes:
+        yield Finding(ERROR, "settings", f"{review.path}: {mistake}", "Correct it. The last good file is in force.")
+
+
+def hooks(patient: Patient) -> Iterator[Finding]:
+    lacking = set()
+    for name in qconf.names(patient.cell, "-sql"):
+        queue = qconf.queue(patient.cell, name)
+        missing = [hook for hook in HOOKS if not runs_everywhere(queue[hook], f"{patient.installation.scripts}/{hook}")]
+        if missing:
+            lacking.add(name)
+            problem = f"queue {name} runs without the sgetools {' and '.join(missing)}."
+            yield Finding(ERROR, "hooks", problem, f"sgetools install --queue {name}")
+    for change in plan_install(patient.cell, patient.home, Options()).changes:
+        if change.queue and change.queue not in lacking:
+            problem = f"the site's own {change.attribute} has changed, and queue {change.queue} still runs the old one."
+            yield Finding(WARNING, "hooks", problem, "sgetools install")
+
+
+def jsv(patient: Patient) -> Iterator[Finding]:
+    source = patient.settings.source
+    if not patient.has_our_jsv and (source == "jsv" or "rule" in patient.settings.document):
+        fix = 'sgetools install --jsv, or set source = "schedule" under [hooks].'
+        yield Finding(ERROR, "jsv", "the cell does not run our JSV: no rule applies, and prologs ask qmaster.", fix)
+    allowed = patient.cluster.get("jsv_allowed_mod", "").replace(",", " ").split()
+    if patient.has_our_jsv and source == "jsv" and (stale := [name for name in allowed if name in _GO_STALE]):
+        problem = f"jsv_allowed_mod has {stale[0]}, so after qalter -l a job's granted values are stale."
+        yield Finding(ERROR, "jsv_allowed_mod", problem, 'Take it out with qconf -mconf, or set source = "schedule".')
+    if patient.has_our_jsv and "ac" not in allowed:
+        problem = "jsv_allowed_mod lacks ac, so `sgetools progress` is refused."
+        yield Finding(WARNING, "jsv_allowed_mod", problem, "Add ac to it with qconf -mconf.")
+
+
+def schedule_file(patient: Patient) -> Iterator[Finding]:
+    if patient.settings.source == "schedule":
+        scheduler = qconf.scheduler(patient.cell)
+        is_on = any(switch in scheduler.get("params", "").upper() for switch in ("MONITOR=1", "MONITOR=TRUE"))
+        if not is_on or scheduler.get("max_reservation") == "0":
+            fix = "With qconf -msconf, put MONITOR=1 in params and set max_reservation above 0."
+            yield Finding(ERROR, "schedule", "the schedule file names no jobs, so every prolog asks qmaster.", fix)
+
+
+def watchers(patient: Patient) -> Iterator[Finding]:
+    for host, snapshot in patient.snapshots.items():
+        if not (snapshot and snapshot["is_fresh"]):
+            last = f" It was last heard {snapshot['age']:.0f} s ago." if snapshot else ""
+            fix = f"Start sgetools-watch.service on {host}, and check that it can write to {patient.settings.records}."
+            yield Finding(ERROR, "watcher", f"{host} has no live watcher.{last}", fix)
+        elif snapshot.get("problem") and not patient.settings.problem:
+            yield Finding(WARNING, "watcher", f"{host}: {snapshot['problem']}", f"See the watcher's log on {host}.")
+
+
+def files(patient: Patient) -> Iterator[Finding]:
+    home, installation, admin = patient.home, patient.installation, admin_of(patient.cell)
+    python, records = installation.python, patient.settings.records
+    for path in (python, home.key, records, *(f"{installation.scripts}/{name}" for name in ("jsv", *HOOKS))):
+        if not os.path.exists(path):
+            yield Finding(ERROR, "files", f"{path} is missing.", "Mount or create it, and run sgetools install.")
+    hook_directories = (f"{home.path}/{hook}.d" for hook in HOOKS)
+    guarded = (home.settings, home.state, f"{installation.scripts}/lib", python, records, *hook_directories)
+    guarded += tuple(f"{installation.scripts}/{name}" for name in ("jsv", *HOOKS))
+    for part in dict.fromkeys(filter(None, (locations.writable_by_users(path, [admin.uid]) for path in guarded))):
+        problem = f"users can change {part}, and root runs or believes what is in it."
+        yield Finding(ERROR, "permissions", problem, f"Give {part} to root or the admin user, and chmod go-w it.")
+    if os.path.exists(home.key) and os.stat(home.key).st_mode & 0o077:
+        problem = "users can read the signing key, and so sign any values."
+        yield Finding(ERROR, "permissions", problem, f"Remove {home.key} and run sgetools install.")
+    for path in (home.path, python):
+        if part := locations.closed_to(path, admin):
+            yield Finding(ERROR, "reach", f"the admin user cannot get past {part}.", "Install from a readable place.")
+        elif locations.is_one_hosts_own(path) and not all(patient.snapshots.values()) and len(patient.hosts) > 1:
+            problem = f"{path} is in a place that hosts do not usually share."
+            yield Finding(WARNING, "reach", problem, "Move it to shared storage. doctor --probe tries every host.")
+
+
+def execd_log(patient: Patient) -> Iterator[Finding]:
+    local = {host: qconf.configuration(patient.cell, host) for host in qconf.names(patient.cell, "-sconfl")}
+    for where, values in ({"the cluster": patient.cluster} | local).items():
+        parameters = values.get("execd_params", "").upper()
+        if "USE_SYSLOG=TRUE" in parameters or "USE_SYSLOG=1" in parameters:
+            problem = f"execd logs to syslog on {where}, so limit kills can only be inferred."
+            yield Finding(WARNING, "syslog", problem, "Take USE_SYSLOG out of execd_params with qconf -mconf.")
+
+
+def devices(patient: Patient) -> Iterator[Finding]:
+    settings = patient.settings
+    complexes = known_complexes(patient.home)
+    for name in (*(kind.name for kind in settings.devices), *([settings.scratch.resource] if settings.scratch else ())):
+        entry = complexes.get(name)
+        if not (entry and entry.name == name and entry.consumable != "NO"):
+            fix = "Use a consumable's full name in sgetools.toml, or define it with qconf -mc."
+            yield Finding(ERROR, "consumable", f"the cell has no consumable {name}.", fix)
+    capacities = fetch_capacities(patient.cell, patient.hosts) if settings.devices else {}
+    for kind in settings.devices:
+        entry = complexes.get(kind.name)
+        for host in patient.hosts if entry and entry.type != "RSMAP" else ():
+            snapshot, offered = patient.snapshots[host], capacities.get(host, {}).get(kind.name, 0)
+            if kind.discover and not snapshot:
+                continue
+            seen = [device for device in (snapshot or {}).get("devices", ()) if device["name"] == kind.name]
+            if (count := len(seen) if kind.discover else len(inventory(kind, host))) < offered:
+                fix = f"List more ids under [devices.{kind.name}], or lower it with qconf -me {host}."
+                yield Finding(ERROR, "devices", f"{host} offers {offered:g} {kind.name} but has {count} ids.", fix)
+
+
+def loader_variables(patient: Patient) -> Iterator[Finding]:
+    """Son of Grid Engine removes all of LD_* before it starts a root hook. Others are not known to."""
+    program, engine = patient.installation.env_program, patient.installation.engine
+    if engine.name != "SGE" or not engine.version.startswith("8.1"):
+        with open(program, "rb") as file:
+            is_dynamic = b"/ld-" in file.read(4096)
+        if is_dynamic:
+            problem = f"{engine} passes a user's LD_AUDIT to root hooks, and {program} is linked dynamically."
+            yield Finding(ERROR, "loader", problem, "sgetools install --env-program PATH_OF_A_STATIC_ENV")
+
+
+CHECKS: tuple[Callable[[Patient], Iterator[Finding]], ...] = (
+    settings_file,
+    hooks,
+    jsv,
+    schedule_file,
+    watchers,
+    files,
+    execd_log,
+    devices,
+    loader_variables,
+)
+
+
+def examine(patient: Patient) -> list[Finding]:
+    return [finding for check in CHECKS for finding in check(patient)]

@@ -1,0 +1,80 @@
+"""Reading a settings file as every part of sgetools would, to name its mistakes before any of them meets one."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from sgetools.complex_cache import current_complexes, read_cached
+from sgetools.diagnosis.advice import site_advice
+from sgetools.errors import SgetoolsError
+from sgetools.gridengine.cell import Cell
+from sgetools.gridengine.complexes import Complexes
+from sgetools.home import Home
+from sgetools.jsv.configuration import parse_jsv
+from sgetools.jsv.plugin import HelperFailed
+from sgetools.jsv.policy.rules import parse_policy
+from sgetools.settings import Settings, parse_settings, read_settings_file
+from sgetools.tables import SettingsError, Table
+
+
+class Review(NamedTuple):
+    path: str
+    rules: list[str]
+    mistakes: list[str]
+    notes: list[str]
+
+
+def locate(path: str | None) -> tuple[Home, str]:
+    """A draft needs no cell."""
+    if path and not (os.environ.get("SGE_ROOT") or os.environ.get("SGETOOLS_HOME")):
+        return Home(os.path.dirname(os.path.abspath(path))), path
+    home = Home.from_environment()
+    return home, path or home.settings
+
+
+def known_complexes(home: Home) -> Complexes:
+    """qmaster's, else the home's copy, else none."""
+    try:
+        return current_complexes(home, Cell.from_environment(), 0, save=False)[0]
+    except SgetoolsError:
+        return read_cached(home)[0]
+
+
+def review_settings(draft: str | None) -> Review:
+    home, path = locate(draft)
+    complexes = known_complexes(home)
+    notes = [] if list(complexes) else ["no cell can be asked, so the names of resources are not checked."]
+    try:
+        settings = parse_settings(home, read_settings_file(path))
+        rules = settings.document.tables("rule")
+    except SettingsError as error:
+        return Review(path, [], [str(error)], notes)
+    directory = os.path.dirname(os.path.abspath(path))
+    mistakes = []
+    # Each rule alone first, so that one mistake does not hide the next.
+    alone: list[Callable[[], object]] = [partial(_check_rule, rule, complexes, directory) for rule in rules]
+    for check in (*alone, *_section_checks(settings, complexes, directory)):
+        try:
+            check()
+        except SettingsError as error:
+            mistakes.append(str(error))
+    return Review(path, [str(rule.values.get("name", "")) for rule in rules], list(dict.fromkeys(mistakes)), notes)
+
+
+def _section_checks(settings: Settings, complexes: Complexes, directory: str) -> list[Callable[[], object]]:
+    document = settings.document
+    return [partial(parse_jsv, document, complexes, directory, None, ""), partial(site_advice, document)]
+
+
+def _check_rule(table: Table, complexes: Complexes, directory: str) -> None:
+    table.text("name")
+    for rule, action in parse_policy(Table({"rule": [table.values]}), complexes, directory).plugins:
+        try:
+            with contextlib.redirect_stdout(None), contextlib.redirect_stderr(None):
+                action.plugin.check()
+        except HelperFailed as error:
+            raise SettingsError(f'rule "{rule.name}".python: {error}') from None

@@ -1,0 +1,81 @@
+"""`sgetools policy try` as data."""
+
+from __future__ import annotations
+
+import contextlib
+import grp
+import os
+import pwd
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sgetools.admin.review import known_complexes, locate
+from sgetools.errors import SgetoolsError
+from sgetools.grants import resolve_requests
+from sgetools.gridengine.cell import Cell
+from sgetools.installation import read_installation
+from sgetools.jsv.chain import ChainedJsv
+from sgetools.jsv.configuration import parse_jsv
+from sgetools.jsv.job import Job
+from sgetools.jsv.outcomes import Reject
+from sgetools.jsv.policy.rules import Step, apply_rules, rule_for_chain
+from sgetools.jsv.qsub_options import submission_for
+from sgetools.settings import parse_settings, read_settings_file
+from sgetools.tables import SettingsError
+
+
+class Trial(NamedTuple):
+    result: str
+    message: str
+    rules: list[Step]
+    requests: dict[str, str]
+    variables: dict[str, str]
+    log: list[str]
+
+
+def try_policy(options: Sequence[str], draft: str | None, user: str, group: str | None, interactive: bool) -> Trial:
+    home, path = locate(draft)
+    complexes, kept, defaults = known_complexes(home), "", [os.path.expanduser("~/.sge_request"), ".sge_request"]
+    with contextlib.suppress(SgetoolsError):
+        defaults.insert(0, f"{Cell.from_environment().common}/sge_request")
+        kept = read_installation(home).kept_jsv
+    try:
+        document = parse_settings(home, read_settings_file(path)).document
+        configuration = parse_jsv(document, complexes, os.path.dirname(os.path.abspath(path)), None, kept)
+    except SettingsError as error:
+        raise SettingsError(f"{path}: {error}") from None
+    group = group or _group_of(user)
+    submission = submission_for(
+        options, user, group, complexes, defaults=defaults, environment=os.environ, interactive=interactive
+    )
+    job, chained = Job(submission, complexes), ChainedJsv(configuration.chain, configuration.chain_timeout)
+    rules = [
+        *configuration.policy.rules,
+        *([rule_for_chain(chained, configuration.chain_on_error)] if chained.path else []),
+    ]
+    steps: list[Step] = []
+    try:
+        with contextlib.redirect_stdout(sys.stderr):  # A plugin's prints.
+            apply_rules(rules, job, steps)
+    except Reject as refusal:
+        return Trial(refusal.state.lower(), str(refusal), steps, job.hard.texts(), {}, _errors(job))
+    finally:
+        configuration.policy.close()
+        chained.close()
+    hard = {"global": job.hard.texts(), "master": job.master_hard.texts(), "slave": job.slave_hard.texts()}
+    return Trial(
+        "accept", "", steps, hard["global"], resolve_requests(hard, complexes).request_variables(), _errors(job)
+    )
+
+
+def _errors(job: Job) -> list[str]:
+    """Not the lines of warn-only rules, which the steps show."""
+    return [text for level, text in job.log if level == "ERROR" or not text.startswith("sgetools:")]
+
+
+def _group_of(user: str) -> str:
+    try:
+        return grp.getgrgid(pwd.getpwnam(user).pw_gid).gr_name
+    except KeyError:
+        return user

@@ -1,0 +1,64 @@
+"""The prolog or epilog that the site had before `install`, run as the shepherd would have run it."""
+
+from __future__ import annotations
+
+import os
+import pwd
+import re
+
+from sgetools.gridengine.spool import JobSpool, split_variable
+from sgetools.hooks.context import HookContext
+from sgetools.hooks.programs import run_program
+from sgetools.installation import read_installation
+from sgetools.job_notes import read_notes
+from sgetools.privileges import ROOT, Account, acting_as
+from sgetools.text import decode
+
+# What Son of Grid Engine withholds from a script that runs as root, and exported shell functions.
+_UNSAFE = re.compile(
+    r"LD_|_RLD_|BASH_FUNC_|KRB5_|TERMINFO|(?:BASH_ENV|ENV|IFS|SHELLOPTS|BASHOPTS|PS4|GCONV_PATH|GETCONF_DIR|HOSTALIASES"
+    r"|LOCALDOMAIN|LOCPATH|MALLOC_TRACE|NIS_PATH|NLSPATH|RESOLV_HOST_CONF|RES_OPTIONS|TZDIR|PATH_LOCALE|TERMPATH"
+    r"|TERMCAP|JAVA_TOOL_OPTIONS)$"
+)
+
+
+def run_kept(context: HookContext, step: str, shepherd: str, words: list[str]) -> int:
+    """`words` is the former setting, `[user@]path arguments`, with the shepherd's variables filled in."""
+    spool, notes = context.spool, read_notes(context.spool)
+    owner = notes.owner if notes else spool.config("job_owner")
+    user, path = words[0].split("@", 1) if not words[0].startswith("/") else (owner, words[0])
+    environment = _job_environment(context, shepherd)
+    if step == "epilog" and (usage := spool.usage()):
+        environment.setdefault("SGE_JOBEXIT_STAT", str(usage.exit_status))
+    if user != owner:
+        is_locale_path = re.compile(r"(LANG|LC_).*=.*/", re.DOTALL).match
+        environment = {k: v for k, v in environment.items() if not _UNSAFE.match(k) and not is_locale_path(f"{k}={v}")}
+    account = Account.named(pwd.getpwnam(user).pw_name)
+    context.allow(0)  # It had no time limit before.
+    return run_program([path, *words[1:]], environment, account, None, directory=None) or 0
+
+
+def _job_environment(context: HookContext, shepherd: str) -> dict[str, str]:
+    """`env -i` kept it from us, so it is put together again: execd's, then the job's, then the shepherd's additions."""
+    spool = context.spool
+    try:
+        with acting_as(ROOT), open(f"/proc/{shepherd}/environ", "rb") as file:
+            inherited = dict(item.partition("=")[::2] for item in decode(file.read()).split("\0"))
+    except PermissionError:  # A container without CAP_SYS_PTRACE.
+        inherited = {}
+    escapes = r"\\n" if read_installation(context.home).engine.is_cluster_scheduler else r"\\[n\\]"
+    own = {
+        name: re.sub(escapes, lambda match: "\n" if match[0] == "\\n" else "\\", value)
+        for name, value in map(split_variable, spool.environment_lines())
+    }
+    return {
+        name: value for name, value in (inherited | own | _paths(spool)).items() if name and "\0" not in name + value
+    }
+
+
+def _paths(spool: JobSpool) -> dict[str, str]:
+    """The hook was given the job's own streams and directory."""
+    links = {"SGE_STDOUT_PATH": "fd/1", "SGE_STDERR_PATH": "fd/2", "SGE_CWD_PATH": "cwd"}
+    with acting_as(ROOT):
+        found = {name: os.readlink(f"/proc/self/{link}") for name, link in links.items()}
+    return found | {"SGE_STDIN_PATH": spool.config("stdin_path") or os.devnull}

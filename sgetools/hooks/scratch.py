@@ -1,0 +1,115 @@
+"""A private directory for each task, and its removal."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import select
+import stat
+
+from sgetools.files import list_if_present, remove_if_present
+from sgetools.gridengine.spool import JobSpool
+from sgetools.gridengine.values import format_plain
+from sgetools.home import NodeState
+from sgetools.hook_settings import ScratchSettings
+from sgetools.hooks.leases import Lease, dead_among, lease_name, new_lease, read_lease, shepherd_of, write_lease
+from sgetools.hooks.refusal import Refusal
+from sgetools.privileges import ROOT, Account, Errand, acting_as
+from sgetools.processes import pid_exists
+
+COMMAND_TIMEOUT = 10
+# Long enough for a small tree to be gone when the job is, and too short to hold its slot.
+_REMOVAL_WAIT = 0.5
+
+
+def make_scratch(settings: ScratchSettings, node: NodeState, spool: JobSpool, owner: str, size: float) -> str:
+    # Nobody can guess the name, and so plant something under it first.
+    path = os.path.join(settings.root, f"{spool.job_id}.{spool.task_number}.{os.urandom(4).hex()}")
+    lease = new_lease(spool, owner, (path, format_plain(size)))
+    try:
+        account, mode = Account.named(owner), os.stat(settings.root).st_mode
+        if mode & (stat.S_IWGRP | stat.S_IWOTH) and not mode & stat.S_ISVTX:
+            raise OSError(f"anyone may rename what is in {settings.root}")
+        write_lease(node.scratch_leases, lease)
+        with acting_as(ROOT):
+            os.mkdir(path, 0o700)
+            os.chown(path, account.uid, account.gid, follow_symlinks=False)
+    except (OSError, KeyError) as error:
+        raise Refusal(f"its scratch directory cannot be made on {spool.host}: {error}", requeue=True) from None
+    if size and (failure := _run(settings.quota_command, lease)):
+        raise Refusal(f"the command that sets its scratch quota {failure}", requeue=True)
+    return path
+
+
+def release_scratch(settings: ScratchSettings | None, node: NodeState, spool: JobSpool) -> None:
+    """The job's own directory, and for a host without a watcher those of dead jobs too."""
+    own = lease_name(spool)
+    names = [name for name in list_if_present(node.scratch_leases) if name == own or not pid_exists(shepherd_of(name))]
+    leases = list(filter(None, (read_lease(node.scratch_leases, name) for name in names)))
+    if doomed := [lease for lease in leases if lease.name == own] + dead_among(leases):
+        done, busy = os.pipe()
+        if os.fork() == 0:
+            _remove_in_the_background(settings, node, doomed, busy)
+        os.close(busy)
+        select.select([done], [], [], _REMOVAL_WAIT)
+
+
+def _remove_in_the_background(
+    settings: ScratchSettings | None, node: NodeState, leases: list[Lease], busy: int
+) -> None:
+    """Out of the hook's process group, which the shepherd kills, and holding none of its pipes."""
+    try:
+        os.setsid()
+        null = os.open(os.devnull, os.O_RDWR)
+        for standard in range(3):
+            os.dup2(null, standard)
+        os.closerange(3, busy)
+        os.closerange(busy + 1, 1024)
+        for lease in leases:
+            with contextlib.suppress(OSError):  # The lease stays, and the watcher says what is wrong.
+                remove_scratch(settings, node, lease)
+    finally:
+        os._exit(0)
+
+
+def remove_scratch(settings: ScratchSettings | None, node: NodeState, lease: Lease) -> None:
+    """Raises OSError if something is left, and keeps the lease."""
+    lease_path = f"{node.scratch_leases}/{lease.name}"
+    with contextlib.suppress(FileNotFoundError, BlockingIOError), open(lease_path, "r+b") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Else someone is at it already.
+        if lease.held:
+            with acting_as(ROOT):
+                _run(settings.release_command if settings and os.path.lexists(lease.held[0]) else (), lease)
+                _remove_tree(lease.held[0], lease.owner)
+        remove_if_present(lease_path)
+
+
+def _remove_tree(path: str, owner: str) -> None:
+    from sgetools.hooks.removal import empty_tree, needs_emptying
+
+    def empty() -> None:
+        os.chmod(path, 0o700)
+        empty_tree(os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW))
+
+    if needs_emptying(path):
+        try:
+            Errand(empty, Account.named(owner)).result(wait=86400)
+        except KeyError:
+            raise OSError(f"{path} belongs to {owner}, whom this host no longer knows") from None
+    with contextlib.suppress(FileNotFoundError):
+        (os.rmdir if stat.S_ISDIR(os.lstat(path).st_mode) else os.unlink)(path)
+
+
+def _run(command: tuple[str, ...], lease: Lease) -> str:
+    """How it failed, if it did."""
+    if not command:
+        return ""
+    from sgetools.hooks.programs import SAFE_PATH, outcome, run_program
+
+    (path, size), (job, task) = lease.held, lease.job_and_task
+    words = list(command)
+    for name, value in {"bytes": size, "owner": lease.owner, "job_id": job, "task_id": task, "path": path}.items():
+        words = [word.replace(f"{{{name}}}", str(value)) for word in words]
+    status = run_program(words, {"PATH": SAFE_PATH}, ROOT, COMMAND_TIMEOUT)
+    return "" if status == 0 else outcome(status, COMMAND_TIMEOUT)

@@ -1,0 +1,92 @@
+"""The site's executables in `prolog.d/` and `epilog.d/`."""
+
+from __future__ import annotations
+
+import os
+import pwd
+import stat
+from collections.abc import Mapping
+
+from sgetools.grants import RESERVED
+from sgetools.gridengine.spool import split_variable, variable_line
+from sgetools.hook_settings import IGNORE, REQUEUE, HookSettings
+from sgetools.hooks.context import HookContext, tell
+from sgetools.hooks.programs import PASSED_DESCRIPTOR, SAFE_PATH, outcome, run_program
+from sgetools.hooks.refusal import Refusal
+from sgetools.installation import read_installation
+from sgetools.privileges import ROOT, Account
+
+_LEFTOVERS = ("~", ".bak", ".orig", ".swp", ".disabled", ".rpmnew", ".rpmsave", ".dpkg-old", ".dpkg-new", ".dpkg-dist")
+_MAX_VARIABLE_BYTES = 1 << 20
+
+
+def run_site_hooks(
+    context: HookContext, step: str, names: list[str], owner: str, known: Mapping[str, str]
+) -> dict[str, str]:
+    """Returns the variables that they add. Raises Refusal when one fails that may not, and runs no later one."""
+    configured = context.settings.site_hooks[step]
+    environment = _environment(context, owner) | dict(known)
+    added: dict[str, str] = {}
+    for name in sorted({*names, *configured}):
+        path, settings = f"{context.home.path}/{step}.d/{name}", configured.get(name, HookSettings())
+        if name not in configured and (name.endswith(_LEFTOVERS) or not _is_program(path)):
+            continue
+        time_left = context.allow(settings.timeout + context.settings.hook_timeout)
+        try:
+            added |= _run(path, settings, owner, environment, context.admin)
+        except (OSError, KeyError, ValueError) as error:
+            failure = f"the site's {step} hook {name} {error}"
+            if settings.on_failure != IGNORE:
+                raise Refusal(failure, requeue=settings.on_failure == REQUEUE) from None
+            tell(failure)
+        finally:
+            context.allow(time_left)
+    return added
+
+
+def _is_program(path: str) -> bool:
+    return os.path.isfile(path) and bool(os.stat(path).st_mode & 0o111)
+
+
+def _run(path: str, settings: HookSettings, owner: str, environment: dict[str, str], admin: Account) -> dict[str, str]:
+    if not _is_program(path):
+        raise OSError("is missing, or is not executable")
+    for status in (os.stat(path), os.stat(os.path.dirname(path))):
+        if status.st_uid not in (0, admin.uid) or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+            raise OSError("is not run, because others than root and the admin user may change it")
+    account = Account.named(owner) if settings.user == "owner" else ROOT
+    entry = pwd.getpwuid(account.uid if os.getuid() == 0 else os.getuid())
+    login = {"USER": entry.pw_name, "LOGNAME": entry.pw_name, "HOME": entry.pw_dir}
+    with open(os.memfd_create("variables"), "rb") as file:
+        status_code = run_program([path], environment | login, account, settings.timeout, passed=file.fileno())
+        if status_code != 0:
+            raise OSError(outcome(status_code, settings.timeout))
+        return _parse_variables(os.pread(file.fileno(), _MAX_VARIABLE_BYTES, 0))
+
+
+def _parse_variables(data: bytes) -> dict[str, str]:
+    variables = {}
+    for line in filter(bytes.strip, data.splitlines()):
+        name, value = split_variable(line)
+        if b"=" not in line or not (name.isascii() and name.isidentifier()) or name.startswith(RESERVED):
+            raise ValueError(f"wrote {name[:40]!r}, which is not NAME=value or is a variable of sgetools")
+        variable_line(name, value)
+        variables[name] = value
+    return variables
+
+
+def _environment(context: HookContext, owner: str) -> dict[str, str]:
+    """Nothing in it is a user's text."""
+    spool = context.spool
+    return read_installation(context.home).variables | {
+        "PATH": SAFE_PATH,
+        "JOB_ID": str(spool.job_id),
+        "SGE_TASK_ID": str(spool.task_number) if spool.is_array else "undefined",
+        "SGE_JOB_OWNER": owner,
+        "SGE_JOB_SPOOL_DIR": spool.path,
+        "HOSTNAME": spool.host,
+        "QUEUE": spool.allocations[0].queue.partition("@")[0],
+        "NSLOTS": str(sum(allocation.slots for allocation in spool.allocations)),
+        "SGETOOLS_HOME": context.home.path,
+        "SGETOOLS_ENV_FILE": f"/dev/fd/{PASSED_DESCRIPTOR}",
+    }

@@ -1,0 +1,42 @@
+"""The `[jsv]` table and the rules of sgetools.toml, as the JSV runs with them."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from sgetools.gridengine.cell import Engine
+from sgetools.gridengine.complexes import Complexes
+from sgetools.jsv.policy.rules import Policy, parse_policy
+from sgetools.tables import Table
+
+# Answering ahead relies on how qmaster reads its pipe, which is known to hold on these.
+_TRIED = (("SGE", "8.1.9"), ("OCS", "9.1.4"))
+
+
+class JsvConfiguration(NamedTuple):
+    policy: Policy
+    answers_ahead: bool
+    decision_log: str
+    chain: str
+    """The site's own JSV, or nothing."""
+    chain_timeout: float
+    chain_on_error: str
+
+
+def parse_jsv(
+    document: Table, complexes: Complexes, directory: str, engine: Engine | None, kept: str
+) -> JsvConfiguration:
+    """`kept` is the JSV that `install` found in the cell."""
+    table = document.table("jsv", ("answer_ahead", "log", "chain", "chain_timeout", "chain_on_error"))
+    chain = table.absolute_path("chain", kept) if table.values.get("chain") != "" else ""
+    if "chain" in table and chain and not os.access(chain, os.X_OK):
+        table.fail("chain", f"{chain} is not an executable file.")
+    return JsvConfiguration(
+        policy=parse_policy(document, complexes, directory),
+        answers_ahead=table.flag("answer_ahead", engine in _TRIED),
+        decision_log=table.absolute_path("log", ""),
+        chain=chain,
+        chain_timeout=table.number("chain_timeout", 8, 0.01, 600),
+        chain_on_error=table.choice("chain_on_error", ("reject", "accept")),
+    )

@@ -1,0 +1,82 @@
+"""The policy in force: read again when sgetools.toml changes, and never replaced by a broken one."""
+
+from __future__ import annotations
+
+import logging
+import os
+import time
+
+from sgetools.gridengine.complexes import Complexes
+from sgetools.home import Home
+from sgetools.installation import Installation
+from sgetools.jsv.chain import ChainedJsv
+from sgetools.jsv.configuration import JsvConfiguration, parse_jsv
+from sgetools.jsv.policy.rules import Rule, rule_for_chain
+from sgetools.settings import load_settings
+from sgetools.tables import SettingsError, Table
+
+log = logging.getLogger("sgetools.jsv")
+
+# A broken policy may be mended by something other than an edit: a new resource, or a plugin's file.
+_RETRY_AFTER = 5
+
+
+class LivePolicy:
+    def __init__(self, home: Home, installation: Installation) -> None:
+        self._home, self._installation = home, installation
+        self._stamp: object = None
+        self._loaded = 0.0
+        self._chained: ChainedJsv | None = None
+        self._document: object = None
+        self.problem = ""
+        self.configuration = self._parse(Table({}), Complexes(()))
+        self.rules: list[Rule] = []
+        self.is_lost = False
+        """Whether the site has rules, but none that can be read."""
+
+    def refresh(self, complexes: Complexes) -> str:
+        """Returns a problem, the first time that it is met."""
+        try:
+            status = os.stat(self._home.settings)
+            stamp: object = status.st_mtime_ns, status.st_size, status.st_ino
+        except OSError:
+            stamp = "absent"
+        if stamp == self._stamp and not (self.problem and time.monotonic() - self._loaded > _RETRY_AFTER):
+            return ""
+        self._stamp, self._loaded, before = stamp, time.monotonic(), self.problem
+        self._load(complexes)
+        if self.problem in ("", before):
+            return ""
+        log.error("%s", self.problem)
+        return self.problem
+
+    def _load(self, complexes: Complexes) -> None:
+        settings = load_settings(self._home, remember=True, check=lambda new: self._parse(new.document, complexes))
+        self.problem = settings.problem and f"{settings.problem} The last good policy stays in force."
+        if settings.document.values == self._document or (settings.problem and self._document is not None):
+            return
+        try:
+            configuration = self._parse(settings.document, complexes)
+        except SettingsError:
+            try:  # The last good policy holds even if the cell has since lost a resource that it names.
+                configuration = self._parse(settings.document, Complexes(()))
+            except SettingsError:
+                self.is_lost = True
+                return
+        self.configuration.policy.close()
+        self.configuration, self._document, self.is_lost = configuration, settings.document.values, False
+        self.rules = [*configuration.policy.rules, *self._chain(configuration)]
+
+    def _parse(self, document: Table, complexes: Complexes) -> JsvConfiguration:
+        installation = self._installation
+        return parse_jsv(document, complexes, self._home.path, installation.engine, installation.kept_jsv)
+
+    def _chain(self, configuration: JsvConfiguration) -> list[Rule]:
+        if self._chained and self._chained.path != configuration.chain:
+            self._chained.close()
+            self._chained = None
+        if not configuration.chain:
+            return []
+        self._chained = self._chained or ChainedJsv(configuration.chain, 0)
+        self._chained.timeout = configuration.chain_timeout
+        return [rule_for_chain(self._chained, configuration.chain_on_error)]

@@ -1,0 +1,1 @@
+"""Site policy: the `[[rule]]` tables of sgetools.toml."""

@@ -1,0 +1,137 @@
+"""install, uninstall and doctor, on a real cell that already has hooks of its own."""
+
+import json
+
+import pytest
+from support import Site, wait_until
+
+from sgetools.sandbox.tour import start_watcher
+
+OLD_HOOK = (
+    '#!/bin/sh\necho "$1 $2 $(id -un) $MINE $SGE_JOBEXIT_STAT $(basename $SGE_STDOUT_PATH)"\nexit ${HOOK_EXIT:-0}\n'
+)
+
+
+@pytest.fixture(scope="module")
+def site(engine):
+    with Site(hosts=2) as site:
+        old = site.write("old-hook", OLD_HOOK, 0o755)
+        local = site.write("local/node2", f"prolog {old} local $job_id\ngid_range 21000-21999\n")
+        site.run(["qconf", "-Mconf", local])
+        site.add_queue("own.q", seq_no=9, prolog=f"{old} queue $job_id,[node2={site.superuser}@{old} host $job_id]")
+        site.configure(prolog=f"{site.superuser}@{old} cluster $job_id", epilog=f"{old} after $job_id")
+        yield site
+
+
+def configuration(site):
+    command = "qconf -sconf; qconf -sconf node2; for queue in $(qconf -sql); do qconf -sq $queue; done"
+    return site.run(["sh", "-c", command]).stdout
+
+
+def hook_output(site):
+    places = [f"{queue}@{host}" for queue in ("all.q", "own.q") for host in site.hosts]
+    jobs = [site.submit("exit 3", f"-q {place}", "-v", "MINE=a\\b c") for place in places]
+    return [site.output(site.finish(job)).replace(str(job), "JOB") for job in jobs]
+
+
+def findings(site, *options):
+    done = site.sgetools("doctor", "--json", *options, check=False)
+    found = json.loads(done.stdout)
+    assert done.returncode == max((1 + (finding["level"] == "error") for finding in found), default=0)
+    assert all(finding["fix"] for finding in found)
+    # The checkout and its interpreter are wherever the person who runs the tests has them.
+    return [finding for finding in found if str(site.directory) in finding["problem"] or "/" not in finding["problem"]]
+
+
+def test_a_dry_run_and_a_no_change_nothing(site):
+    before = configuration(site)
+    done = site.sgetools("install", "--dry-run")
+    assert "queue own.q: prolog" in done.stdout and "takes qalter -l" in done.stderr
+    assert site.sgetools("install", input="n\n", check=False).returncode == 1
+    assert "Did you mean own.q?" in site.sgetools("install", "--queue", "onw.q", check=False).stderr
+    assert configuration(site) == before and not site.home.exists()
+
+
+def test_a_failure_half_way_undoes_itself(site):
+    before = configuration(site)
+    real = next(site.root.glob("bin/*/qconf")).resolve()
+    # Found before the cell's own: the real qconf, except that it fails to change the second queue.
+    failing = f'#!/bin/sh\ncase "$*" in -Mq*own.q) echo denied >&2; exit 1 ;; esac\nexec {real} "$@"\n'
+    path = site.write(site.root / f"bin/a{next(site.root.glob('bin/*')).name}/qconf", failing, 0o755)
+    done = site.sgetools("install", "--yes", check=False)
+    path.unlink()
+    assert done.returncode == 1 and "denied" in done.stderr
+    assert configuration(site) == before and not (site.home / "state/install.json").exists()
+
+
+def test_the_sites_hooks_run_as_before_and_uninstall_restores_all(site):
+    before, output_before = configuration(site), hook_output(site)
+    assert [text.split()[0] for text in output_before] == ["cluster", "local", "queue", "host"]
+    wait = f"echo up; until [ -e {site.directory}/go ]; do sleep 0.2; done"
+    older = site.submit(wait)
+    site.await_state(older, "r")
+    site.install("--queue", "own.q")
+    assert "sgetools" not in site.run(["qconf", "-sq", "all.q"]).stdout
+    site.install()
+    installed = configuration(site)
+    assert "stays as it is" in site.install().stdout and configuration(site) == installed
+    assert hook_output(site) == output_before
+    refused = site.finish(site.submit("echo ran", "-v HOOK_EXIT=100"))
+    assert site.accounted(refused)[0][11] == "30" and "ran" not in site.output(refused)
+    site.run(["qdel", str(refused)])
+    newer = site.submit(f"{wait}; exit 5")
+    wait_until(lambda: "up" in site.output(newer), "the job to start")
+    site.sgetools("uninstall", "--yes")
+    assert configuration(site) == before
+    (site.directory / "go").touch()
+    assert [site.accounted(site.finish(job))[0][11:13] for job in (older, newer)] == [["0", "0"], ["0", "5"]]
+    assert site.why(newer)[0]["path"] and not site.queues_in_error()
+
+
+def test_edits_and_copies_made_since_the_install_are_respected(site):
+    site.install()
+    site.run(["sh", "-c", "qconf -sq own.q | sed s/own.q/copy.q/ > copy && qconf -Aq copy"])
+    site.configure_queue("all.q", prolog="/bin/true")
+    site.sgetools("uninstall", "--yes")
+    assert "sgetools/" not in configuration(site) and "/bin/true" in site.run(["qconf", "-sq", "all.q"]).stdout
+    assert "old-hook host $job_id]" in site.run(["qconf", "-sq", "copy.q"], env={"SGE_SINGLE_LINE": "1"}).stdout
+
+
+def test_local_scripts_and_no_jsv(site):
+    site.install("--scripts-dir", site.directory / "local-disk", "--no-jsv")
+    assert "local-disk/prolog" in configuration(site) and "local-disk/jsv" not in configuration(site)
+    assert site.environment(site.finish(site.submit("env", "-l scr=1K")))["SGE_GRANTED_scratch"] == "1024"
+    assert "jsv" in [finding["check"] for finding in findings(site)]
+    site.install("--jsv")
+
+
+def test_doctor_on_a_healthy_cell_and_with_real_jobs(site):
+    assert [finding["check"] for finding in findings(site) if finding["check"] != "reach"] == ["watcher"] * 2
+    for host in site.hosts:
+        start_watcher(site, host)
+    wait_until(lambda: not findings(site), "a clean bill of health", 20)
+    before = site.submit("true")
+    assert findings(site, "--probe") == []
+    assert [site.why(before + 1 + at)[0]["host"] for at in (0, 1)] == list(site.hosts)
+
+
+def test_doctor_finds_what_bites(site):
+    site.add_queue("new.q", seq_no=99)
+    site.configure(jsv_allowed_mod="ac,l_hard", execd_params="USE_SYSLOG=true", epilog="/bin/true")
+    site.write(site.home / "sgetools.toml", '[devices.gpu]\nids = [0, 1]\nvariables = "V"', 0o666)
+    state = site.home / "state/install.json"
+    site.write(state, state.read_text().replace('"SGE"', '"OCS"'))
+    found = json.loads(site.sgetools("doctor", "--json", check=False).stdout)
+    assert {finding["check"] for finding in found} >= {"hooks", "jsv_allowed_mod", "syslog", "devices", "loader"}
+    problems = " ".join(finding["problem"] for finding in found)
+    for words in (
+        "queue new.q runs without",
+        "epilog has changed",
+        "offers 4 gpu but has 2",
+        "change " + str(site.home),
+    ):
+        assert words in problems
+    probed = findings(site, "--probe", "--timeout", "20", "--", "-q", "new.q")
+    assert ["no granted values" in finding["problem"] for finding in probed if finding["check"] == "probe"] == [
+        True
+    ] * 2
