@@ -43,17 +43,17 @@ class Requests(NamedTuple):
         """A scoped job's request is that of its master task."""
         return {request.name: request for request in reversed(self.items)}
 
-    def granted(self, slots: int) -> dict[str, float]:
-        """Each consumable's total on the job's master host, where it has `slots` slots."""
+    def granted(self, slots: int, hosts: int = 1) -> dict[str, float]:
+        """Each consumable's total for `slots` slots: on the job's master host, or on that and `hosts - 1` others."""
         origins: dict[str, dict[str, float]] = {}
         for request in self.items:
             origins.setdefault(request.name, {})[request.origin] = request.amount
-        totals = {}
+        totals, units = {}, {"YES": slots, "HOST": hosts}
         for name, request in self.by_name().items():
             amounts = origins[name]
             otherwise = amounts.get("global", amounts.get("default", 0))
             if request.consumable != "NO":
-                others = amounts.get("slave", otherwise) * (slots - 1) if request.consumable == "YES" else 0
+                others = amounts.get("slave", otherwise) * more if (more := units.get(request.consumable, 1) - 1) else 0
                 totals[name] = amounts.get("master", otherwise) + others
         return totals
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -43,13 +44,16 @@ class Settings(NamedTuple):
     """The whole file, for the sections that only one feature reads."""
     problem: str = ""
     """Why the file itself is not in force, if it is not."""
-    is_lost: bool = False
-    """Whether the file is broken, no good one is remembered, and the defaults would leave out mandatory work."""
+    unserved: frozenset[str] = frozenset()
+    """The consumables whose jobs must not start, because the work that a broken file asks for them cannot be done."""
+
+    @property
+    def has_required_hook(self) -> bool:
+        return any(hook.on_failure != IGNORE for hook in self.site_hooks["prolog"].values())
 
     @property
     def has_mandatory_work(self) -> bool:
-        required = any(hook.on_failure != IGNORE for hook in self.site_hooks["prolog"].values())
-        return bool(self.devices or self.scratch or required)
+        return bool(self.devices or self.scratch or self.has_required_hook or self.unserved)
 
 
 def parse_settings(home: Home, data: bytes) -> Settings:
@@ -108,14 +112,24 @@ def load_settings(
 
 
 def _fall_back(home: Home, copies: set[str], broken: bytes) -> Settings:
+    settings = parse_settings(home, b"")
     for path in sorted(filter(os.path.exists, copies), key=os.path.getmtime, reverse=True):
         try:
-            return parse_settings(home, read_settings_file(path))
+            settings = parse_settings(home, read_settings_file(path))
+            break
         except SettingsError:
             continue
-    lines = (line.lstrip(b"[ \t") for line in broken.splitlines())
-    is_lost = any(line.startswith((b"devices", b"scratch", b"on_failure")) for line in lines)
-    return parse_settings(home, b"")._replace(is_lost=is_lost)
+    text = broken.decode("utf-8-sig", "replace")
+    unserved = set(re.findall(r"""(?m)^[ \t\[]*devices\.["']?([\w-]+)""", text)) - {
+        kind.name for kind in settings.devices
+    }
+    if not settings.scratch and re.search(r"(?m)^[ \t]*\[ *scratch\b", text):
+        unserved.add("scratch")
+    if not settings.has_required_hook and re.search(
+        r"(?m)^[ \t]*\[ *prolog\.[^\[]*^[ \t]*on_failure\W*(requeue|error)", text
+    ):
+        unserved.add("slots")  # Every job has some.
+    return settings._replace(unserved=frozenset(unserved))
 
 
 def _parse_toml(data: bytes) -> dict[str, Any]:

@@ -19,3 +19,8 @@ def encode(text: str) -> bytes:
 def printable(text: str) -> str:
     """One line that a terminal, a log or a record shows as it is."""
     return text.translate(_REPLACEMENTS)
+
+
+def printable_lines(text: str) -> str:
+    """The same for several lines, which keep their breaks and tabs."""
+    return text.replace("\r\n", "\n").translate(_REPLACEMENTS | {9: "\t", 10: "\n", 13: "\n"})

@@ -67,11 +67,12 @@ class Site(Sandbox):
 
     @contextlib.contextmanager
     def settings(self, text):
+        before = (self.home / "sgetools.toml").read_text()
         self.write(self.home / "sgetools.toml", text)
         try:
             yield
         finally:
-            self.write(self.home / "sgetools.toml", "")
+            self.write(self.home / "sgetools.toml", before)
 
     def submit(self, script, options="", *more, arguments=(), **keywords):
         path = self.write(f"scripts/{next(self._scripts)}.sh", f"#!/bin/sh\n{script}\n")
@@ -144,6 +145,11 @@ class Site(Sandbox):
     def state(self, job):
         rows = (line.split() for line in self.run(["qstat", "-u", "*"]).stdout.splitlines())
         return next((row[4] for row in rows if row[0] == str(job)), "")
+
+    def kill_shepherd(self, job, *, and_job):
+        spool = self.spool(job)
+        also = "; kill -9 -$job" * and_job
+        self.run(["sh", "-c", f"job=$(cat {spool}/job_pid); kill -9 $(cat {spool}/pid){also}"], check=False)
 
     def await_state(self, job, state):
         wait_until(lambda: self.state(job) == state, f"job {job} to be in state {state!r}")

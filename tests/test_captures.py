@@ -22,9 +22,10 @@ from sgetools.gridengine.messages import parse_message
 from sgetools.gridengine.spool import JobSpool
 from sgetools.home import Home
 from sgetools.text import decode
+from sgetools.views.outcomes import label_of
 from sgetools.views.sources import Sources
 from sgetools.views.story import Story
-from sgetools.views.why import explain, label_of
+from sgetools.views.why import explain
 
 SOGE, OCS = ENGINES
 RIGHT = {
@@ -94,7 +95,7 @@ def test_a_failed_allocation_given_its_error_output(laid_out):
 
 def answers(root, job):
     sources = Sources(Cell({"SGE_ROOT": str(root)}), Home(f"{root}/home"))
-    sources.qmaster_is_away = True
+    sources.qmaster.is_away = True
     number, _, task = job.partition(".")
     return explain(Story(sources, int(number)), int(task or 0) or None)
 
@@ -129,10 +130,10 @@ def test_qstat(engine):
     listed = {row.job_id: row for row in parse_job_list(text_of(engine, "qstat-r.xml"))}
     assert (listed[24].name, listed[24].state, listed[24].requests) == ("pending<big", "pending", {"gpu": "9"})
     assert (listed[1].host, listed[1].slots, listed[15].state) == ("node1", 4, "error")
-    running = parse_job_details(text_of(engine, "qstat-j-running.xml"))
+    running = parse_job_details(text_of(engine, "qstat-j-running.xml"))[1]
     assert (running.hard["global"]["scratch"], running.pe, running.task_range) == ("88G", "smp 2-4", None)
     assert running.environment["LATIN"] == "caf\ufffd" and running.tasks[1].usage["maxvmem"] > 0
-    assert parse_job_details(text_of(engine, "qstat-j-array.xml")).task_range == range(1, 4)
-    assert "/nonexistent/x" in parse_job_details(text_of(engine, "qstat-j-error.xml")).tasks[1].errors[0]
-    assert "offers only" in parse_job_details(text_of(engine, "qstat-j-pending.xml")).scheduler_says[0]
-    assert parse_job_details(text_of(engine, "qstat-j-unknown.xml")) is None
+    assert parse_job_details(text_of(engine, "qstat-j-array.xml"))[20].task_range == range(1, 4)
+    assert "/nonexistent/x" in parse_job_details(text_of(engine, "qstat-j-error.xml"))[15].tasks[1].errors[0]
+    assert "offers only" in parse_job_details(text_of(engine, "qstat-j-pending.xml"))[24].scheduler_says[0]
+    assert parse_job_details(text_of(engine, "qstat-j-unknown.xml")) == {}

@@ -66,7 +66,8 @@ def test_amd_is_numbered_by_topology_node(tmp_path):
 
 
 def test_nvlink_peers():
-    matrix = "\t\x1b[4mGPU0\tGPU1\tGPU2\tNIC0\x1b[0m\nGPU0\t X \tNV12\tSYS\tPIX\nGPU1\tNV12\t X \tSYS\tSYS\nGPU2\tSYS\tSYS\t X \n"
+    matrix = "\t\x1b[4mGPU0\tGPU1\tGPU2\tNIC0\x1b[0m\n"
+    matrix += "GPU0\t X \tNV12\tSYS\tPIX\nGPU1\tNV12\t X \tSYS\tSYS\nGPU2\tSYS\tSYS\t X \n"
     assert parse_nvlink_peers(matrix) == {"0": ["1"], "1": ["0"], "2": []}
 
 

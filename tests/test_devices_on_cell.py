@@ -58,8 +58,7 @@ def test_a_job_takes_and_frees_only_its_own(site):
 def test_a_shortage_requeues_a_bounded_number_of_times(site):
     with site.settings('[hooks]\nmax_requeues = 1\n[devices.gpu]\nids = ["0"]\nvariables = "CUDA_VISIBLE_DEVICES"'):
         job = site.finish(site.submit(SHOW, "-l gpu=2"), 2)
-        site.await_state(job, "Eqw")
-    site.write(site.home / "sgetools.toml", DEVICES)
+        wait_until(lambda: "E" in site.state(job), "the error state")
     assert not site.output(job) and not leases(site) and "it needs 2 gpu, and node1 has 1 of 1 free" in site.errors(job)
     assert [answer["reason"] for answer in site.why(job)] == ["start_failed"] * 2
     delete(site, job)
@@ -71,6 +70,15 @@ def test_a_job_never_runs_without_its_device(site, options):
     assert site.output(job) in ("", "[0]\n")  # The latter where root may lift the job's limits.
     assert site.output(job) or "sgetools:" in site.errors(job)
     delete(site, job)
+
+
+def test_a_mistake_in_new_settings_stops_only_the_jobs_that_need_them(site):
+    with site.settings(""):
+        site.finish(site.submit("true"))
+        site.write(site.home / "sgetools.toml", DEVICES.replace("ids", "idz"))
+        plain, needy = site.finish(site.submit("echo ran")), site.finish(site.submit("echo ran", "-l gpu=1"))
+        delete(site, needy)
+    assert site.output(plain) and not site.output(needy) and "idz" in site.errors(needy)
 
 
 def test_a_lease_from_before_a_reboot_is_reclaimed(site):
@@ -87,7 +95,6 @@ def test_device_files_open_only_to_their_holder(site):
     script = f"for id in 0 1; do cat {site.directory}/dev/card$id 2>/dev/null && echo $id; done; true"
     with site.settings(text):
         assert [site.output(site.finish(site.submit(script, f"-l gpu={n}"))) for n in (0, 1, 0)] == ["", "0\n", ""]
-    site.write(site.home / "sgetools.toml", DEVICES)
 
 
 def test_200_jobs_compete_for_4_devices(site):
@@ -109,14 +116,14 @@ def test_200_jobs_compete_for_4_devices(site):
     doomed, deadline = {job: fate for job, fate in fates.items() if fate}, time.monotonic() + 300
     while doomed and time.monotonic() < deadline:
         for job in [job for job in doomed if site.output(job)]:
-            spool = site.spool(job)
-            commands = {"qdel": f"qdel {job}", "shepherd": f"kill -9 $(cat {spool}/pid)"}
-            both = f"pid=$(cat {spool}/job_pid); {commands['shepherd']}; kill -9 -$pid"
-            site.run(["sh", "-c", commands.get(doomed.pop(job), both)], check=False)
+            if (fate := doomed.pop(job)) == "qdel":
+                site.run(["qdel", str(job)], check=False)
+            else:
+                site.kill_shepherd(job, and_job=fate != "shepherd")
         time.sleep(0.05)
     wait_until(lambda: not site.run(["qstat", "-u", "*"]).stdout, "all jobs to end", 300)
     assert all(site.output(job) for job in fates) and (locks / "faults").read_text() == ""
-    assert site.output(site.finish(site.submit(SHOW, "-l gpu=4"), 1)) or site.await_output(max(fates) + 1)
+    assert site.await_output(site.submit(SHOW, "-l gpu=4")) == "[0,1,2,3]\n"
     wait_until(lambda: not leases(site), "every device to be free")
 
 
@@ -132,6 +139,5 @@ def test_the_watcher_shows_who_holds_which_and_reclaims(site):
 
     wait_until(lambda: holders() == [("1", 1), ("2", 1)], "the snapshot to show the devices")
     assert held == "[1,2]"
-    spool = site.spool(job)
-    site.run(["sh", "-c", f"pid=$(cat {spool}/job_pid); kill -9 $(cat {spool}/pid); kill -9 -$pid"], check=False)
+    site.kill_shepherd(job, and_job=True)
     wait_until(lambda: not leases(site) and not holders(), "the watcher to reclaim them")

@@ -30,8 +30,8 @@ def configuration(site):
 
 def hook_output(site):
     places = [f"{queue}@{host}" for queue in ("all.q", "own.q") for host in site.hosts]
-    jobs = [site.submit("exit 3", f"-q {place}", "-v", "MINE=a\\b c") for place in places]
-    return [site.output(site.finish(job)).replace(str(job), "JOB") for job in jobs]
+    jobs = [site.submit("exit 77", f"-q {place}", "-v", "MINE=a\\b c") for place in places]
+    return [site.output(site.finish(job)).replace(f" {job} ", " JOB ").replace(f".o{job}", "") for job in jobs]
 
 
 def findings(site, *options):
@@ -71,7 +71,7 @@ def test_the_sites_hooks_run_as_before_and_uninstall_restores_all(site):
     older = site.submit(wait)
     site.await_state(older, "r")
     site.install("--queue", "own.q")
-    assert "sgetools" not in site.run(["qconf", "-sq", "all.q"]).stdout
+    assert "sgetools/" not in site.run(["qconf", "-sq", "all.q"]).stdout
     site.install()
     installed = configuration(site)
     assert "stays as it is" in site.install().stdout and configuration(site) == installed

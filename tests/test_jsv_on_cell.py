@@ -1,8 +1,10 @@
 """Policies, plugins and a site's own JSV, behind a real qmaster."""
 
 import json
+import os
 import random
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -68,6 +70,11 @@ def example(site, name):
     return site.settings((CHECKOUT / f"examples/policies/{name}.toml").read_text())
 
 
+def restart_jsvs(site):
+    later = max(time.time(), (site.home / "jsv").stat().st_mtime) + 2
+    os.utime(site.home / "jsv", (later, later))
+
+
 def qmaster_log(site):
     return (site.qmaster_spool / "messages").read_text(errors="replace")
 
@@ -125,7 +132,7 @@ def test_a_broken_edit_leaves_the_last_good_policy_even_after_a_restart(site):
         assert site.held()["hard"] == {"h_rt": "77"}
         site.write(site.home / "sgetools.toml", '[[rule]]\nname = "time"\ndefualt = { h_rt = 99 }')
         assert [site.held()["hard"] for _ in range(3)] == [{"h_rt": "77"}] * 3
-        site.install()
+        restart_jsvs(site)
         assert [site.held()["hard"] for _ in range(3)] == [{"h_rt": "77"}] * 3
     assert "defualt: unknown key" in qmaster_log(site)
     decisions = [json.loads(line) for line in log.read_text().splitlines()]
@@ -220,13 +227,8 @@ def test_imitating_the_protocol_gains_nothing_and_touches_no_other_job(site, ahe
 
 def test_without_python_rules_are_not_skipped_and_the_sites_jsv_still_runs(site):
     shutil.rmtree(site.home / "lib")
-
-    def restart():
-        site.configure(jsv_url="none")
-        site.configure(jsv_url=site.home / "jsv")
-
     with site.settings('[[rule]]\nname = "r"\nreserve = true'):
-        restart()
+        restart_jsvs(site)
         assert "policy cannot be applied" in site.refusal("")
-    restart()
+    restart_jsvs(site)
     wait_until(lambda: "sure" in site.refusal("-v WISH=no"), "the site's JSV to answer", 10)

@@ -39,17 +39,18 @@ def test_each_task_has_a_private_directory_with_a_quota(site):
     log = site.write("quotas", "", 0o666)
     quota = site.write("set-quota", f'#!/bin/sh\necho "$@" >> {log}\n', 0o755)
     with site.settings(f'{site.with_scratch}quota_command = ["{quota}", "{{bytes}}", "{{path}}"]'):
-        job = site.finish(site.submit('stat -c "%n %U %a" $SGE_SCRATCH_DIR', "-t 1-2 -l scr=1K -pe smp 2"), 2)
+        job = site.finish(site.submit('stat -c "%n %U %a" $SGE_SCRATCH_DIR', "-t 1-2 -l scr=1M -pe smp 2"), 2)
         without = site.finish(site.submit('echo "[$SGE_SCRATCH_DIR]"', "-v SGE_SCRATCH_DIR=/etc"))
     seen = [site.output(job, task).split() for task in (1, 2)]
     assert [rest for _, *rest in seen] == [[site.alice, "700"]] * 2 and site.output(without) == "[]\n"
-    assert sorted(log.read_text().splitlines()) == sorted(f"2048 {path}" for path, *_ in seen)
+    assert sorted(log.read_text().splitlines()) == sorted(f"{2 << 20} {path}" for path, *_ in seen)
     await_clean(site)
 
 
 def test_links_planted_in_scratch_harm_nothing(site):
     site.run(["sh", "-c", "mkdir -p precious/sub; echo mine > precious/sub/file"], user=site.alice)
-    plant = "cd $SGE_SCRATCH_DIR; ln -s ~/precious a; ln ~/precious/sub/file b; mkdir -p c/d; ln -s ~ c/d/e; chmod 0 c/d c ."
+    plant = "cd $SGE_SCRATCH_DIR; ln -s ~/precious a; ln ~/precious/sub/file b"
+    plant += "; mkdir -p c/d; ln -s ~ c/d/e; chmod 0 c/d c ."
     swap = "rmdir $SGE_SCRATCH_DIR; ln -s ~/precious $SGE_SCRATCH_DIR"
     with site.settings(site.with_scratch):
         for script in (plant, swap):
@@ -67,7 +68,7 @@ def test_a_mount_is_not_entered_and_the_watcher_removes_what_no_epilog_did(site)
         path = site.await_output(job).strip()
         site.run(["mount", "--bind", site.home_of(site.alice) / "mounted", f"{path}/m"])
         watcher = start_watcher(site, "node1")
-        site.run(["kill", "-9", (site.spool(job) / "pid").read_text().strip()])
+        site.kill_shepherd(job, and_job=True)
         wait_until(lambda: os.listdir(path) == ["m"], "all but the mount to go")
         site.run(["umount", f"{path}/m"])
         await_clean(site)
@@ -101,7 +102,8 @@ def test_hooks_run_in_order_in_a_clean_environment(site):
         "prolog.d/20-b": "#!/bin/sh\nid -un; echo ADDED=2 >> $SGETOOLS_ENV_FILE",
         "prolog.d/20-b~": "#!/bin/sh\necho backup",
         "prolog.d/30-slow": "#!/bin/sh\nsleep 100",
-        "epilog.d/10-c": '#!/bin/sh\necho "$SGE_ABORT_REASON $SGE_ABORT_LIMIT"; grep ^limit= $SGE_JOB_SPOOL_DIR/abort_reason',
+        "epilog.d/10-c": '#!/bin/sh\necho "$SGE_ABORT_REASON $SGE_ABORT_LIMIT"',
+        "epilog.d/20-d": "#!/bin/sh\ngrep ^limit= $SGE_JOB_SPOOL_DIR/abort_reason",
     }
     with hooks(site, scripts, '[prolog.20-b]\nuser = "owner"\n[prolog.30-slow]\ntimeout = 0.2'):
         job = site.finish(site.submit("echo job $ADDED; sleep 100", "-l scr=1K,h_rt=1 -v MINE=1,PATH=/evil:/bin"))

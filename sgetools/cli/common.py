@@ -8,7 +8,8 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 
 import click
 
@@ -24,17 +25,48 @@ accounting_option = click.option(
     help="Read this accounting file and its rotations, and nothing else. Needs no cell.",
 )
 
-_COLOURS = {"completed": "green", "running": "cyan", "pending": "yellow", "held": "yellow", "suspended": "yellow"}
+_COLOURS = {
+    "ok": "green",
+    "completed": "green",
+    "running": "cyan",
+    "pending": "yellow",
+    "held": "yellow",
+    "suspended": "yellow",
+}
 
 
 @contextlib.contextmanager
 def open_sources(accounting: Sequence[str] = ()) -> Iterator[Sources]:
     sources = Sources.from_environment(accounting)
     try:
-        yield sources
+        with contextlib.ExitStack() as bars:
+            if sys.stderr.isatty():
+                sources.progress = _progress_bar(bars)
+            yield sources
     finally:
         for problem in sources.problems[:20]:
             warn(problem)
+
+
+def _progress_bar(bars: contextlib.ExitStack) -> Callable[[int, int], None]:
+    """It appears once a scan has taken half a second, and goes when the scan is done."""
+    began, shown = time.monotonic(), list[Callable[[int], None]]()
+
+    def advance(done: int, total: int) -> None:
+        if done >= total:
+            bars.close()
+            shown.clear()
+        elif shown:
+            shown[0](done)
+        elif time.monotonic() - began > 0.5:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bar = bars.enter_context(Progress(console=Console(stderr=True), transient=True, redirect_stdout=False))
+            task = bar.add_task("Reading accounting", total=total, completed=done)
+            shown.append(lambda completed: bar.update(task, completed=completed))
+
+    return advance
 
 
 def warn(text: str) -> None:

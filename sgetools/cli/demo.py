@@ -3,35 +3,65 @@
 from __future__ import annotations
 
 import os
+import socket
 import subprocess
 import sys
 import textwrap
+import webbrowser
 
 import click
 
 from sgetools.cli.main import exit_on_termination
+from sgetools.cli.web import require_web_extra
+from sgetools.errors import SgetoolsError
 from sgetools.sandbox import Sandbox
-from sgetools.sandbox.tour import Stop, set_up, tour
+from sgetools.sandbox.tour import SGETOOLS, Stop, set_up, tour
 
 _WIDTH = 100
 
 
 @click.command("demo")
 @click.option("--shell", is_flag=True, help="Afterwards, stay in the sandbox to try qsub.")
+@click.option("--web", is_flag=True, help="Afterwards, serve the sandbox's page on this machine's loopback.")
 @click.option("--binaries", type=click.Path(exists=True, file_okay=False), help="Grid Engine binaries to use.")
-def command(shell: bool, binaries: str | None) -> None:
+def command(shell: bool, web: bool, binaries: str | None) -> None:
     """Try sgetools on a throwaway real cell, which touches nothing else on this machine."""
     exit_on_termination()
+    if web:
+        require_web_extra()
     click.echo("Starting a private Grid Engine cell, installing sgetools and running a few jobs ...")
     with Sandbox(binaries=binaries) as cell:
         set_up(cell)
         for stop in tour(cell):
             _show(stop)
+        if web:
+            _serve(cell, wait=not shell)
         if shell:
             click.echo(f"\nYou are {cell.users[0]} in the sandbox. Try qsub, qstat and sgetools why. Leave with exit.")
+            if cell.superuser != "root":
+                click.echo("Without root, give qrsh the option -pty n.")
             terminal = {"TERM": os.environ.get("TERM", "dumb"), "PS1": "sandbox$ "}
             inner = ["/bin/bash", "--norc"] if os.path.exists("/bin/bash") else ["/bin/sh"]
             subprocess.run(cell.command(inner, user=cell.users[0], env=terminal), stdin=sys.stdin)
+
+
+def _serve(cell: Sandbox, *, wait: bool) -> None:
+    """The sandbox has a network of its own, so the socket is opened out here and handed in."""
+    click.echo()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        command = cell.command([*SGETOOLS, "web", "--socket", str(listener.fileno())], user=cell.users[0])
+        server = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, pass_fds=[listener.fileno()]
+        )
+    assert server.stdout
+    address = server.stdout.readline().decode().strip()
+    if not address:
+        raise SgetoolsError("the web server in the sandbox did not start.")
+    click.echo(f"The sandbox's page is at {address}" + "\nPress Ctrl-C to end the demo." * wait)
+    if sys.stdout.isatty() and (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        webbrowser.open(address)
+    if wait:
+        server.wait()
 
 
 def _show(stop: Stop) -> None:

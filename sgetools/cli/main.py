@@ -14,7 +14,8 @@ from sgetools.errors import SgetoolsError
 from sgetools.text import printable
 
 # Each is `command` in the module of its name, imported only when it is used.
-_COMMANDS = ("demo", "install", "uninstall", "doctor", "watch", "why", "resource", "policy")
+_COMMANDS: tuple[str, ...] = ("demo", "install", "uninstall", "doctor", "watch", "why", "resource", "policy")
+_COMMANDS += ("jobs", "job", "tasks", "hosts", "report", "progress", "web")
 
 
 class _LazyGroup(click.Group):

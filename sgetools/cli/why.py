@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import time
+import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -14,9 +14,11 @@ from sgetools.errors import SgetoolsError
 from sgetools.gridengine.ranges import format_ranges
 from sgetools.gridengine.values import format_bytes, format_duration
 from sgetools.text import printable
+from sgetools.views.columns import format_time
 from sgetools.views.job_reference import parse_reference
+from sgetools.views.outcomes import label_of
 from sgetools.views.story import Story
-from sgetools.views.why import explain, label_of
+from sgetools.views.why import explain, group_by_outcome
 
 _MOST_TASKS_IN_FULL = 3
 _MOST_RANGE_TEXT = 400
@@ -37,7 +39,7 @@ def command(job: str, paths: bool, as_json: bool, accounting: Sequence[str]) -> 
             files = [answer["path"] for answer in answers if "path" in answer]
             if not files:
                 raise SgetoolsError(f"job {reference} has no abort-reason file. `sgetools why {reference}` says more.")
-            print_json(files) if as_json else click.echo("\n".join(files))
+            click.echo(json.dumps(files) if as_json else "\n".join(files))
         elif as_json:
             print_json(answers)
         else:
@@ -61,12 +63,9 @@ def print_answers(answers: Sequence[Record]) -> None:
 
 
 def _print_groups(tasks: dict[int, list[Record]]) -> None:
-    groups: dict[str, list[Record]] = defaultdict(list)
-    for attempts in tasks.values():
-        groups[label_of(attempts[-1])].append(attempts[-1])
     first = next(iter(tasks.values()))[0]
     click.echo(styled(f"Job {first['job_id']}{_name(first)}: {len(tasks)} tasks", bold=True))
-    for group in sorted(groups.values(), key=lambda group: (group[0]["reason"] == "completed", -len(group))):
+    for group in group_by_outcome(attempts[-1] for attempts in tasks.values()):
         click.echo("\n" + _headline(f"{len(group)} task{'s' * (len(group) > 1)}", group[0]))
         ranges = format_ranges(answer["task_id"] for answer in group)
         shown = ranges if len(ranges) <= _MOST_RANGE_TEXT else ranges[:_MOST_RANGE_TEXT].rpartition(",")[0] + ",..."
@@ -92,7 +91,7 @@ def _print_body(answer: Record, label: str = "what") -> None:
     use += [f"{what} {format_bytes(answer[key])}" for key, what in _PEAKS.items() if key in answer]
     use += [f"most of it in {answer['largest_process']}"] if "largest_process" in answer else []
     place = "@".join(answer[key] for key in ("queue", "host") if key in answer)
-    ended = time.strftime("ended %Y-%m-%d %H:%M:%S", time.localtime(answer["end_time"])) if "end_time" in answer else ""
+    ended = f"ended {format_time(answer['end_time'])}" if "end_time" in answer else ""
     fields = {
         label: answer.get("message"),
         "error": answer.get("error"),

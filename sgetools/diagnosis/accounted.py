@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 from sgetools.diagnosis.evidence import Attempt, Evidence, Limit, Peaks
 from sgetools.diagnosis.lookup import failed_task_among
@@ -12,7 +13,7 @@ from sgetools.diagnosis.record import Record, make_record, tidy
 from sgetools.diagnosis.rules import diagnose, parallel_task_failed
 from sgetools.diagnosis.verdict import INFERRED, LIMIT_KEYS, OBSERVED, Verdict
 from sgetools.gridengine import failures
-from sgetools.gridengine.accounting import Entry
+from sgetools.gridengine.accounting import Entry, requests_in
 from sgetools.gridengine.limits import LIMITS, PER_SLOT_RLIMITS
 from sgetools.gridengine.reporting import JobEvent
 from sgetools.gridengine.spool import Usage
@@ -133,9 +134,10 @@ def _evidence(entry: Entry) -> Evidence:
     lost = entry.failed == failures.SHEPHERD_LOST
     ran = entry.end_time and not lost and entry.failed not in failures.START_FAILURES
     start = entry.start_time or entry.end_time - entry.wallclock
+    limits = limits_of(entry.category, 1 if entry.pe_task else entry.slots)
     attempt = Attempt(
         entry.job_id, entry.task_id or 1, 0, entry.host, entry.pe_task, bool(entry.task_id), entry.name, entry.owner,
-        entry.queue, entry.slots, submission_time=entry.submission_time, limits=_limits(entry),
+        entry.queue, entry.slots, submission_time=entry.submission_time, limits=limits,
         reservation=entry.reservation,
     )  # fmt: skip
     return Evidence(
@@ -150,13 +152,14 @@ def _evidence(entry: Entry) -> Evidence:
     )
 
 
-def _limits(entry: Entry) -> dict[str, Limit]:
+@lru_cache(maxsize=4096)
+def limits_of(category: str, slots: int) -> dict[str, Limit]:
+    """Accounting does not say how a job's slots were spread, so all are taken to be on one host."""
     limits = {}
-    for name, text in entry.requests.items():
+    for name, text in requests_in(category).items():
         try:
             if name in LIMITS and 0 < (value := parse_number(text)) < math.inf:
-                per_slot = name in PER_SLOT_RLIMITS and not entry.pe_task
-                limits[name] = Limit(value, "request", max(entry.slots, 1) if per_slot else 1)
+                limits[name] = Limit(value, "request", max(slots, 1) if name in PER_SLOT_RLIMITS else 1)
         except BadValue:
             continue
     return limits

@@ -21,14 +21,18 @@ def find_records(store: RecordStore, job_id: int, task: int | None, problems: li
     except OSError as error:
         problems.append(f"cannot read {directory}: {error.strerror}")
         return []
+    return read_records(
+        directory, [name for name in names if not task or name.startswith(f"{job_id}-{task}-")], problems
+    )
+
+
+def read_records(directory: str, names: Iterable[str], problems: list[str]) -> list[Record]:
     records = []
-    for name in names:
-        if task is None or name.startswith(f"{job_id}-{task}-"):
-            path = f"{directory}/{name}"
-            try:
-                records.append(parse_record(read_tail(path, MAX_BYTES)) | {"path": path})
-            except (OSError, SgetoolsError) as error:
-                problems.append(f"skipped {path}: {error}")
+    for path in (f"{directory}/{name}" for name in names):
+        try:
+            records.append(parse_record(read_tail(path, MAX_BYTES)) | {"path": path})
+        except (OSError, SgetoolsError) as error:
+            problems.append(f"skipped {path}: {error}")
     return sorted(records, key=lambda record: (record["end_time"], record["path"]))
 
 

@@ -62,7 +62,11 @@ class Entry(NamedTuple):
 
     @property
     def requests(self) -> dict[str, str]:
-        return parse_resource_list(",".join(_HARD_REQUESTS.findall(self.category.partition("-soft")[0])))
+        return requests_in(self.category)
+
+
+def requests_in(category: str) -> dict[str, str]:
+    return parse_resource_list(",".join(_HARD_REQUESTS.findall(category.partition("-soft")[0])))
 
 
 def is_comment(line: bytes) -> bool:
@@ -95,10 +99,10 @@ def _from_fields(text: str) -> Entry:
     # Since 6.2: arid, ar_submission_time. Then Univa's: job_class, qdel_info, and more.
     _, reservation, _, _, deleted_by, *_ = [*f[_CATEGORY][after.end() :].split(":", 5), "", "", "", ""]
     return Entry(
-        int(f[5]), int(f[35]), _known(after[1]), f[4], f[3], _known(f[31]), _known(f[0]), _known(f[1]),
+        int(f[5]), int(f[35]), known(after[1]), f[4], f[3], known(f[31]), known(f[0]), known(f[1]),
         epoch_seconds(int(f[8])), epoch_seconds(int(f[9])), epoch_seconds(int(f[10])), int(f[11]), int(f[12]),
         float(f[13]), float(f[36]) or float(f[14]) + float(f[15]), float(f[16]) * 1024, float(after[2]), int(f[34]),
-        _known(f[33]), _known(f[_CATEGORY][: after.start()]), int(reservation or 0),
+        known(f[33]), known(f[_CATEGORY][: after.start()]), int(reservation or 0),
         deleted_by if "@" in deleted_by else "",
     )  # fmt: skip
 
@@ -106,7 +110,7 @@ def _from_fields(text: str) -> Entry:
 def _from_json(fields: dict[str, Any]) -> Entry:
     groups = fields.get("usage", {})
     usage = groups.get("rusage", {}) | groups.get("eusage", groups.get("usage", {}))
-    text = {key: _known(value) for key, value in fields.items() if isinstance(value, str)}
+    text = {key: known(value) for key, value in fields.items() if isinstance(value, str)}
     times = (epoch_seconds(int(fields.get(key, 0))) for key in ("submission_time", "start_time", "end_time"))
     submitted, started, ended = times
     return Entry(
@@ -120,5 +124,6 @@ def _from_json(fields: dict[str, Any]) -> Entry:
     )  # fmt: skip
 
 
-def _known(text: str) -> str:
+def known(text: str) -> str:
+    """Empty for the words that stand for no value."""
     return "" if text in _UNSET else text

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -9,7 +10,7 @@ from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.xml import items, moment, number, parse_xml
 
 SCOPES = ("global", "master", "slave")
-_ARRAY_BIT = 0x80
+_BINARY_BIT, _ARRAY_BIT = 0x40, 0x80
 _INTERNAL = "__SGE_PREFIX__"
 
 
@@ -26,41 +27,49 @@ class JobDetails(NamedTuple):
     job_id: int
     name: str
     owner: str
-    project: str
-    submission_time: float
-    not_before: float
-    reservation: int
-    hard: dict[str, dict[str, str]]
+    project: str = ""
+    submission_time: float = 0
+    not_before: float = 0
+    reservation: int = 0
+    hard: dict[str, dict[str, str]] = {}
     """By scope, then by name. Only Open Cluster Scheduler has scopes other than `global`."""
-    pe: str
-    task_range: range | None
+    pe: str = ""
+    task_range: range | None = None
     """None for a job that is no array."""
-    tasks: dict[int, TaskDetails]
+    tasks: dict[int, TaskDetails] = {}
     """Those that have been dispatched, by task number. A plain job's is 1."""
-    scheduler_says: list[str]
-    context: dict[str, str]
-    command: str
-    arguments: list[str]
-    environment: dict[str, str]
-    cwd: str
-    stdout_path: str
-    stderr_path: str
-    merges_stderr: bool
+    scheduler_says: list[str] = []
+    context: dict[str, str] = {}
+    command: str = ""
+    arguments: list[str] = []
+    environment: dict[str, str] = {}
+    cwd: str = ""
+    stdout_path: str = ""
+    stderr_path: str = ""
+    is_binary: bool = False
+    merges_stderr: bool = False
 
 
-def fetch_job_details(cell: Cell, job_id: int, timeout: float) -> JobDetails | None:
-    return parse_job_details(cell.run("qstat", "-xml", "-j", str(job_id), timeout=timeout))
+def fetch_many_details(cell: Cell, job_ids: Sequence[int], timeout: float) -> dict[int, JobDetails]:
+    return parse_job_details(cell.run("qstat", "-xml", "-j", ",".join(map(str, job_ids)), timeout=timeout))
 
 
-def parse_job_details(text: str) -> JobDetails | None:
-    """None if qstat does not know the job."""
+def parse_job_details(text: str) -> dict[int, JobDetails]:
+    """By job number. A job that qstat does not know is absent."""
     root = parse_xml(text)
-    job = next((element for element in root.iter() if element.find("JB_job_number") is not None), None)
-    if job is None:
-        return None
+    said: dict[int, dict[str, None]] = {}
+    for message in root.iterfind(".//MES_message/.."):
+        for job in message.iterfind("MES_job_number_list//ULNG_value"):
+            said.setdefault(int(number(job.text)), {})[message.findtext("MES_message", "")] = None
+    jobs = (_job(job, said) for job in root.iterfind(".//JB_job_number/.."))
+    return {job.job_id: job for job in jobs}
+
+
+def _job(job: Element, said: dict[int, dict[str, None]]) -> JobDetails:
+    job_id = int(number(job.findtext("JB_job_number")))
     environment = _variables(job.find("JB_env_list"))
     return JobDetails(
-        job_id=int(number(job.findtext("JB_job_number"))),
+        job_id=job_id,
         name=job.findtext("JB_job_name", ""),
         owner=job.findtext("JB_owner", ""),
         project=job.findtext("JB_project", ""),
@@ -69,11 +78,13 @@ def parse_job_details(text: str) -> JobDetails | None:
         reservation=int(number(job.findtext("JB_ar"))),
         hard=_hard_requests(job),
         pe=" ".join([job.findtext("JB_pe", ""), *map(_slot_range, _ranges(job.find("JB_pe_range")))]).strip(),
-        task_range=next(iter(_ranges(job.find("JB_ja_structure"))), None) if _is_array(job) else None,
+        task_range=next(iter(_ranges(job.find("JB_ja_structure"))), None)
+        if _has_bit(job, _ARRAY_BIT, "JB_is_array")
+        else None,
         tasks={
             int(number(task.findtext("JAT_task_number"))): _task(task) for task in job.iterfind(".//JAT_task_number/..")
         },
-        scheduler_says=list(dict.fromkeys(leaf.text or "" for leaf in root.iter("MES_message"))),
+        scheduler_says=list(said.get(job_id, ())),
         context=_variables(job.find("JB_context")),
         command=job.findtext("JB_script_file", ""),
         arguments=[item["ST_name"] for item in items(job.find("JB_job_args"), "ST_name")],
@@ -81,12 +92,13 @@ def parse_job_details(text: str) -> JobDetails | None:
         cwd=job.findtext("JB_cwd", ""),
         stdout_path=job.findtext("JB_stdout_path_list//PN_path", ""),
         stderr_path=job.findtext("JB_stderr_path_list//PN_path", ""),
+        is_binary=_has_bit(job, _BINARY_BIT, "JB_is_binary"),
         merges_stderr=job.findtext("JB_merge_stderr") == "true",
     )
 
 
-def _is_array(job: Element) -> bool:
-    return job.findtext("JB_is_array") == "true" or bool(int(number(job.findtext("JB_type"))) & _ARRAY_BIT)
+def _has_bit(job: Element, bit: int, univas_tag: str) -> bool:
+    return job.findtext(univas_tag) == "true" or bool(int(number(job.findtext("JB_type"))) & bit)
 
 
 def _hard_requests(job: Element) -> dict[str, dict[str, str]]:

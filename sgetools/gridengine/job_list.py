@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -49,6 +49,11 @@ class ListedJob(NamedTuple):
     def has_started(self) -> bool:
         return self.state in ("running", "suspended")
 
+    def task_numbers(self) -> Iterator[int]:
+        """A plain job's is 1."""
+        for tasks in self.tasks or [range(1, 2)]:
+            yield from tasks
+
     @property
     def task_count(self) -> int:
         return sum(map(len, self.tasks)) or 1
@@ -60,9 +65,9 @@ def fetch_jobs(cell: Cell, owners: Sequence[str], timeout: float) -> list[Listed
     return parse_job_list(cell.run("qstat", "-xml", *options, timeout=timeout))
 
 
-def fetch_finished(cell: Cell, timeout: float) -> list[ListedJob]:
-    """The few jobs that qmaster still remembers after they have left the queue."""
-    return parse_job_list(cell.run("qstat", "-xml", "-s", "z", "-u", "*", timeout=timeout))
+def fetch_in_state(cell: Cell, state: str, owners: Sequence[str], timeout: float) -> list[ListedJob]:
+    """As `qstat -s` names states. `z` is the few jobs that qmaster still remembers after they have left the queue."""
+    return parse_job_list(cell.run("qstat", "-xml", "-r", "-s", state, "-u", ",".join(owners) or "*", timeout=timeout))
 
 
 def fetch_allocations(cell: Cell, owner: str, timeout: float) -> list[ListedJob]:

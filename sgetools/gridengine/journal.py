@@ -103,8 +103,11 @@ class Journal:
                 lines: list[bytes] = []
                 for block in self.blocks(Span(path, start, min(start + BLOCK, size))):
                     if digits in block:
-                        lines += _matching_lines(block, compiled)
+                        lines += matching_lines(block, compiled)
                 yield self._time_at(path, start) if start else begins, lines[::-1]
+
+    def time_at(self, span: Span) -> float:
+        return self._time_at(span.path, span.start)
 
     def _outlasts(self, path: str, since: float) -> bool:
         """Files that the user names may overlap in time."""
@@ -132,6 +135,6 @@ class Journal:
         return max(map(self._time_of, lines[1 if offset else 0 :][:8]), default=0)
 
 
-def _matching_lines(block: bytes, patterns: list[re.Pattern[bytes]]) -> list[bytes]:
+def matching_lines(block: bytes, patterns: list[re.Pattern[bytes]]) -> list[bytes]:
     starts = {block.rfind(b"\n", 0, match.start()) + 1 for pattern in patterns for match in pattern.finditer(block)}
     return [block[start : block.find(b"\n", start) + 1 or None] for start in sorted(starts)]

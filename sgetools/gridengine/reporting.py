@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sgetools.gridengine.journal import Journal
+from sgetools.gridengine.journal import Journal, matching_lines
 from sgetools.gridengine.messages import recent_messages
 from sgetools.gridengine.values import epoch_seconds
 
 _PATTERNS = (rb":job_log:\d+:\w+:%d:", rb'"job_number": ?%d\b')
+_DELETED = [re.compile(rb'job deleted["\n]')]
 _TIME = re.compile(rb'(?:\{"time": ?)?(\d{9,16})')
 _BLOCKS_WITHOUT_A_DATE = 64
 _LOG_BYTES = 8 << 20
@@ -77,6 +78,16 @@ def job_events(reporting: Journal, job_id: int, since: float) -> list[JobEvent]:
         if 0 < block_time < since or (not since and count >= _BLOCKS_WITHOUT_A_DATE):
             break
     return events[::-1]
+
+
+def deletions_since(reporting: Journal, since: float) -> Iterator[JobEvent]:
+    """Of jobs that had started: the others have no accounting record to explain."""
+    for span in reporting.spans_since(since):
+        for block in reporting.blocks(span):
+            for line in matching_lines(block, _DELETED):
+                event = parse_job_event(line)
+                if event and event.is_deletion and b":NONE::" not in line and b'"state":0,' not in line:
+                    yield event
 
 
 def logged_events(qmaster_spool: str, job_id: int) -> Iterator[JobEvent]:

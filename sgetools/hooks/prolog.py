@@ -16,8 +16,6 @@ from sgetools.job_notes import JobNotes, signed_notes, write_notes
 def run_prolog(context: HookContext) -> int:
     """Modules are imported where they are first needed, so that a site pays only for what it has set up."""
     spool, settings = context.spool, context.settings
-    if settings.is_lost:
-        raise OSError(settings.problem)
     lines = spool.environment_lines()
     name = attempt_name(spool.job_id, spool.task_number, spool.dispatched, spool.host)
     variables = {REASON_FILE_VARIABLE: context.store.path_of(name)}
@@ -25,6 +23,8 @@ def run_prolog(context: HookContext) -> int:
     try:
         if notes := _establish(context, lines):
             write_notes(spool, notes)
+            if any(map(notes.requests.granted(spool.host_slots).get, settings.unserved)):
+                raise Refusal(f"the site's settings have a mistake ({settings.problem})", requeue=True)
             variables |= notes.requests.request_variables() | notes.requests.granted_variables(spool.host_slots)
             provided = _devices(context, notes, lines) | _scratch(context, notes)
             if provided:

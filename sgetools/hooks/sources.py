@@ -25,12 +25,13 @@ _FRESH = 10
 
 
 def from_qstat(context: HookContext) -> JobNotes:
-    from sgetools.gridengine.job_details import fetch_job_details
+    from sgetools.gridengine.job_details import fetch_many_details
 
     cell = read_installation(context.home).cell
-    job = fetch_job_details(cell, context.spool.job_id, context.settings.hook_timeout / 2)
+    job_id = context.spool.job_id
+    job = fetch_many_details(cell, [job_id], context.settings.hook_timeout / 2).get(job_id)
     if job is None:
-        raise SgetoolsError(f"qstat does not know job {context.spool.job_id}")
+        raise SgetoolsError(f"qstat does not know job {job_id}")
     complexes = _complexes_with(context, cell, [name for requests in job.hard.values() for name in requests])
     return JobNotes(job.owner, resolve_requests(job.hard, complexes, job.reservation), source="qstat")
 

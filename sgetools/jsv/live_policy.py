@@ -53,7 +53,9 @@ class LivePolicy:
     def _load(self, complexes: Complexes) -> None:
         settings = load_settings(self._home, remember=True, check=lambda new: self._parse(new.document, complexes))
         self.problem = settings.problem and f"{settings.problem} The last good policy stays in force."
-        if settings.document.values == self._document or (settings.problem and self._document is not None):
+        # Another of qmaster's JSVs may have seen a later good file than this one, so the copy counts if it is there.
+        is_forgotten = settings.problem and not os.path.exists(self._home.last_good_settings)
+        if settings.document.values == self._document or (is_forgotten and self._document is not None):
             return
         try:
             configuration = self._parse(settings.document, complexes)

@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 import os
+import pwd
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TypeVar
 
 from sgetools.diagnosis.advice import usable_site_advice
 from sgetools.diagnosis.store import RecordStore
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine import accounting, reporting
-from sgetools.gridengine.cell import Cell, QmasterUnreachable
+from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.journal import Journal
 from sgetools.home import Home
 from sgetools.settings import Settings, load_settings
-
-T = TypeVar("T")
+from sgetools.views.qmaster import Qmaster
 
 
 class Sources:
     def __init__(self, cell: Cell | None, home: Home | None, accounting_files: Sequence[str] = ()) -> None:
         self.cell, self.home = cell, home
         self.problems: list[str] = []
-        self.qmaster_is_away = False
+        self.qmaster = Qmaster(cell, self.note)
         self.progress: Callable[[int, int], None] = lambda done, total: None
         """Told of a long scan's bytes."""
         self._accounting_files = accounting_files
@@ -44,16 +43,21 @@ class Sources:
         if problem not in self.problems:
             self.problems.append(problem)
 
-    def ask(self, request: Callable[[Cell], T]) -> T | None:
-        """None without a cell. Once qmaster has failed to answer, it is not waited for again."""
-        if not self.cell or self.qmaster_is_away:
-            return None
+    @cached_property
+    def caller(self) -> str:
+        """By the process's own id, which no variable can change."""
         try:
-            return request(self.cell)
-        except SgetoolsError as error:
-            self.qmaster_is_away = isinstance(error, QmasterUnreachable)
-            self.note(f"{error} Only history is shown." if self.qmaster_is_away else str(error))
-            return None
+            return pwd.getpwuid(os.getuid()).pw_name
+        except KeyError:
+            return str(os.getuid())
+
+    def may_see_all_of(self, owner: str) -> bool:
+        """Without a cell there is only the file that the caller gave."""
+        return not self.cell or self.caller in (owner, "root") or self.caller in self.qmaster.managers()
+
+    def execd_spool(self, host: str) -> str:
+        """Where it is if the host follows the cluster's setting. Often it is on that host's own disk."""
+        return os.path.join(self.qmaster.configuration().get("execd_spool_dir", "/nonexistent"), host.partition(".")[0])
 
     @cached_property
     def settings(self) -> Settings | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cached_property
 
 from sgetools.diagnosis.accounted import deleted_while_pending
@@ -10,14 +9,11 @@ from sgetools.diagnosis.lookup import find_records
 from sgetools.diagnosis.record import Record
 from sgetools.gridengine.accounting import Entry
 from sgetools.gridengine.accounting_search import Lineage, entries_of
-from sgetools.gridengine.job_details import JobDetails, fetch_job_details
-from sgetools.gridengine.job_list import ListedJob, fetch_jobs
+from sgetools.gridengine.job_list import ListedJob
 from sgetools.gridengine.reporting import JobEvent, job_events, logged_events
 from sgetools.views.attempts import Finished, reconcile
 from sgetools.views.sources import Sources
 
-QUICK, PATIENT = 5, 60
-"""Seconds to wait for qmaster's first answer, and then for a long list."""
 _SLACK = 120
 
 
@@ -25,20 +21,13 @@ class Story:
     def __init__(self, sources: Sources, job_id: int) -> None:
         self.sources, self.job_id = sources, job_id
         # The queue first: a job that ends meanwhile is then seen twice rather than not at all.
-        self.details = self._fetch_details()
-        self.listed = self._fetch_listed()
+        self.details = sources.qmaster.details([job_id]).get(job_id)
+        owners_jobs = sources.qmaster.jobs([self.details.owner]) if self.details else []
+        self.listed = [line for line in owners_jobs if line.job_id == job_id]
         live = self.details
         self._lineage = Lineage(live.owner, live.submission_time, bool(live.task_range)) if live else Lineage()
         self.entries: list[Entry] = entries_of(sources.accounting, job_id, self._lineage)
         self.records = self._own_records()
-
-    def _fetch_details(self) -> JobDetails | None:
-        return self.sources.ask(lambda cell: fetch_job_details(cell, self.job_id, QUICK))
-
-    def _fetch_listed(self) -> list[ListedJob]:
-        owners = [self.details.owner] if self.details else []
-        listed = self.sources.ask(lambda cell: fetch_jobs(cell, owners, PATIENT)) if owners else None
-        return [row for row in listed or () if row.job_id == self.job_id]
 
     def _own_records(self) -> list[Record]:
         """Without those of an older job with this number. If the newest record is no entry's, it is a newer job's."""
@@ -90,7 +79,7 @@ class Story:
 
     @cached_property
     def in_queue(self) -> dict[int, ListedJob]:
-        return {task: row for row in self.listed for task in _task_numbers(row)}
+        return {task: row for row in self.listed for task in row.task_numbers()}
 
     @property
     def is_array(self) -> bool:
@@ -101,8 +90,3 @@ class Story:
     def task_numbers(self) -> list[int]:
         declared = (self.details.task_range or [1]) if self.details else ()
         return sorted({*declared, *self.finished, *self.in_queue})
-
-
-def _task_numbers(row: ListedJob) -> Iterator[int]:
-    for tasks in row.tasks or [range(1, 2)]:
-        yield from tasks

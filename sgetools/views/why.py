@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterable
 
 from sgetools.diagnosis.advice import advise
 from sgetools.diagnosis.record import FORMAT, Record, tidy
@@ -10,11 +11,12 @@ from sgetools.diagnosis.verdict import INFERRED, OBSERVED
 from sgetools.errors import SgetoolsError
 from sgetools.files import read_if_present
 from sgetools.gridengine.job_details import JobDetails, TaskDetails
-from sgetools.gridengine.job_list import ListedJob, fetch_finished
+from sgetools.gridengine.job_list import ListedJob
 from sgetools.gridengine.values import format_duration
 from sgetools.text import printable
 from sgetools.views.job_reference import JobReference
-from sgetools.views.story import QUICK, Story
+from sgetools.views.outcomes import label_of
+from sgetools.views.story import Story
 
 _NOT_YET = (
     "It has left the queue and is not yet accounted. Grid Engine writes that a few seconds after a job ends, "
@@ -42,11 +44,13 @@ def explain(story: Story, task_id: int | None = None) -> list[Record]:
     ]
 
 
-def label_of(answer: Record) -> str:
-    """The reason, with the one detail that sets it apart: `limit_exceeded h_rt`, `exit_status 1`."""
-    reason = answer["reason"]
-    detail = answer.get({"signal": "signal", "exit_status": "exit_status", "pending": "state"}.get(reason, "limit"))
-    return f"{reason} {detail}" if detail and detail != reason else str(reason)
+def group_by_outcome(answers: Iterable[Record]) -> list[list[Record]]:
+    """Each task's latest attempt, with those that ended alike. The commonest abort comes first, and successes last."""
+    groups: dict[str, list[Record]] = {}
+    for answer in {answer.get("task_id"): answer for answer in answers}.values():
+        groups.setdefault(label_of(answer), []).append(answer)
+    ranks = {"running": 1, "pending": 2, "completed": 3}
+    return sorted(groups.values(), key=lambda group: (ranks.get(group[0]["reason"], 0), -len(group)))
 
 
 def _answers(story: Story, task: int, is_array: bool, waiting: dict[int, Record]) -> list[Record]:
@@ -98,16 +102,10 @@ def _running(row: ListedJob, details: JobDetails) -> Record:
     return _identity(details) | tidy(fields | numbers)
 
 
-def waiting_reason(row: ListedJob) -> str:
-    if row.waits_for:
-        return f"waits for job {', '.join(row.waits_for[:10])}"
-    return {"held": "on hold", "error": "in error"}.get(row.state, "")
-
-
 def _pending(row: ListedJob, details: JobDetails) -> Record:
     fix = ""
     if row.waits_for:
-        message = f"Held: it {waiting_reason(row)}."
+        message = f"Held: it waits for job {', '.join(row.waits_for[:10])}."
     elif row.state == "held":
         message, fix = "Held by qhold or qsub -h.", f"qrls {details.job_id}"
     elif details.not_before > time.time():
@@ -127,8 +125,8 @@ def _has_existed(story: Story) -> bool:
         return True
     issued = read_if_present(f"{sources.qmaster_spool}/jobseqnum", 100).strip() if sources.qmaster_spool else b""
     if issued.isdigit() and int(issued) - 1000 < story.job_id <= int(issued):
-        return not sources.qmaster_is_away
-    return any(row.job_id == story.job_id for row in sources.ask(lambda cell: fetch_finished(cell, QUICK)) or ())
+        return not sources.qmaster.is_away
+    return story.job_id in sources.qmaster.just_finished()
 
 
 def _nothing_known(story: Story, reference: JobReference) -> str:
@@ -136,6 +134,6 @@ def _nothing_known(story: Story, reference: JobReference) -> str:
         return f"job {story.job_id} has no task {reference.task_id} that is in the queue or accounted."
     if not story.sources.cell:
         return f"there is no record of job {reference}."
-    if story.sources.qmaster_is_away:
+    if story.sources.qmaster.is_away:
         return f"job {reference} is not in accounting, and qmaster cannot be asked whether it is in the queue."
     return f"job {reference} is not in the queue or in accounting. If it has just ended, it is not yet accounted."

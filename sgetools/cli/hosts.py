@@ -1,0 +1,69 @@
+"""`sgetools hosts`."""
+
+from __future__ import annotations
+
+import click
+
+from sgetools.cli.common import json_option, open_sources, print_field, print_json, styled
+from sgetools.cli.tables import print_table
+from sgetools.errors import SgetoolsError
+from sgetools.gridengine.values import format_bytes
+from sgetools.views.columns import format_consumables, format_typed
+from sgetools.views.hosts import describe_hosts
+from sgetools.views.job_rows import Row
+from sgetools.views.jobs import matches_any
+
+
+@click.command("hosts")
+@click.argument("patterns", nargs=-1, metavar="[HOST]...")
+@click.option("--resources", is_flag=True, help="List all of the cluster's resources, and no hosts.")
+@json_option
+def command(patterns: tuple[str, ...], resources: bool, as_json: bool) -> None:
+    """Show each host's memory, load, slots, consumables, queue errors and watcher."""
+    with open_sources() as sources:
+        view = describe_hosts(sources)
+        if not view["resources"]:
+            raise SgetoolsError("only qmaster knows the hosts.")
+        hosts = [
+            row for row in view["hosts"] if matches_any([row["host"], row["host"].partition(".")[0]], patterns or ["*"])
+        ]
+        if as_json:
+            print_json(view | {"hosts": hosts})
+            return
+        if not resources:
+            _print_hosts(hosts)
+            click.echo()
+        _print_resources([row for row in view["resources"] if resources or row["capacity"] is not None])
+
+
+def _print_hosts(hosts: list[Row]) -> None:
+    cells = [
+        (
+            row["host"],
+            row["state"],
+            "" if row["load"] is None else f"{row['load']:.2f}/{row['cores']}",
+            f"{format_bytes(row['memory_used'])}/{format_bytes(row['memory_total'])}",
+            f"{row['slots_used']}/{row['slots_total']}",
+            str(row["jobs"]),
+            row["watcher"],
+            format_consumables(row["consumables"]),
+        )
+        for row in hosts
+    ]
+    print_table(("Host", "State", "Load", "Memory", "Slots", "Jobs", "Watcher", "Consumables"), cells, (2, 3, 4, 5), 1)
+    troubles = [(f"{q['queue']}@{q['host']}", text) for row in hosts for q in row["queues"] for text in q["messages"]]
+    troubles += [(f"watcher@{row['host']}", row["watcher_problem"]) for row in hosts if row["watcher_problem"]]
+    if troubles:
+        click.echo("\n" + styled("Troubles", bold=True))
+    for where, text in troubles:
+        print_field(where, text, width=max(len(where) for where, _ in troubles))
+
+
+def _print_resources(resources: list[Row]) -> None:
+    per = {"YES": "per slot", "JOB": "per job", "HOST": "per host"}
+    cells = [
+        (row["name"], row["shortcut"], row["type"].lower(), per.get(row["consumable"], ""), row["default"])
+        + tuple("" if row[key] is None else format_typed(row[key], row["type"]) for key in ("used", "capacity"))
+        for row in resources
+    ]
+    print_table(("Resource", "Shortcut", "Type", "Consumed", "Default", "Used", "Capacity"), cells, (5, 6))

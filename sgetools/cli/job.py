@@ -1,0 +1,151 @@
+"""`sgetools job`."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from sgetools.cli.common import accounting_option, json_option, open_sources, print_field, print_json, styled
+from sgetools.cli.tables import print_table
+from sgetools.cli.why import print_answers
+from sgetools.gridengine.values import format_bytes, format_duration
+from sgetools.text import printable, printable_lines
+from sgetools.views.columns import JOB_COLUMNS, cell_text, format_time, format_typed, format_usage
+from sgetools.views.job import describe_job
+from sgetools.views.job_files import read_script
+from sgetools.views.job_reference import parse_reference
+from sgetools.views.story import Story
+
+_FACTS = [
+    "owner",
+    "project",
+    "state",
+    "task_states",
+    "percent",
+    "slots",
+    "queue",
+    "host",
+    "priority",
+    "submission_time",
+    "start_time",
+    "end_time",
+]
+_FACTS += ["wallclock", "cpu", "exit_status"]
+_BAR = 20
+_LABEL = 12
+
+
+@click.command("job")
+@click.argument("job", metavar="JOB[.TASK]")
+@click.option("--script", is_flag=True, help="Print only the job's script.")
+@click.option("--env", "with_environment", is_flag=True, help="Also list its environment.")
+@json_option
+@accounting_option
+def command(job: str, script: bool, with_environment: bool, as_json: bool, accounting: Sequence[str]) -> None:
+    """Show one job in depth, from its submission to its end."""
+    reference = parse_reference(job)
+    with open_sources(accounting) as sources:
+        story = Story(sources, reference.job_id)
+        if script:
+            text = read_script(story)
+            if as_json:
+                print_json({"script": text})
+            else:
+                click.echo(printable_lines(text), nl=False)
+            return
+        view = describe_job(story, reference.task_id)
+        if as_json:
+            print_json(view)
+            return
+        print_answers(view["attempts"])
+        _heading("Job")
+        for key in _FACTS:
+            _field(JOB_COLUMNS[key].title.lower(), cell_text(view, key, JOB_COLUMNS))
+        if view["is_restricted"]:
+            click.echo(f"\nThe rest is for {view['owner']} and the cell's managers.")
+            return
+        _print_properties(view, with_environment)
+        _print_use(view)
+        _print_tables(view)
+
+
+def _heading(text: str) -> None:
+    click.echo("\n" + styled(printable(text), bold=True))
+
+
+def _field(label: str, text: object) -> None:
+    if text:
+        print_field(label, text, width=_LABEL)
+
+
+def _print_properties(view: dict[str, Any], with_environment: bool) -> None:
+    properties, progress = view["properties"], view["progress"]
+    _field("progress", progress and f"{progress['percent']:g}% {progress['message']}".strip())
+    _field("time left", view["time_left"] is not None and format_duration(view["time_left"]))
+    _field("command", "command" in properties and shlex.join([properties["command"], *properties["arguments"]]))
+    for label, key in (("directory", "cwd"), ("parallel", "pe"), ("reservation", "reservation")):
+        _field(label, properties.get(key))
+    _field("hosts", ", ".join(f"{share['host']} x{share['slots']}" for share in view["allocations"]))
+    _field("binding", view["binding"])
+    _field("devices", ", ".join(f"{device['name']} {device['id']} on {device['host']}" for device in view["devices"]))
+    for at, (name, value) in enumerate(properties.get("environment", {}).items() if with_environment else ()):
+        _field("" if at else "environment", f"{name}={value}")
+
+
+def _print_use(view: dict[str, Any]) -> None:
+    if view["usage"]:
+        _heading("Use")
+    for bar in view["usage"]:
+        filled = min(_BAR, round(_BAR * bar["used"] / bar["available"])) if bar["available"] else None
+        picture = " " * (_BAR + 2) if filled is None else f"[{'#' * filled}{'.' * (_BAR - filled)}]"
+        click.echo(f"  {styled(bar['what'].ljust(_LABEL), dim=True)} {picture} {format_usage(bar)}")
+    for advice in view["waste"]:
+        _field("advice", advice)
+
+
+def _print_tables(view: dict[str, Any]) -> None:
+    resources = [
+        (item["name"], item["request"], "" if item["granted"] is None else format_typed(item["granted"], item["type"]))
+        for item in view["resources"]
+    ]
+    processes = [
+        (
+            p["host"],
+            str(p["pid"]),
+            str(p["group"]),
+            p["name"],
+            p["state"],
+            format_bytes(p["rss"]),
+            format_bytes(p["vmem"]),
+        )
+        + (format_duration(p["cpu"]),)
+        for p in view["processes"]
+    ]
+    activity = [
+        (
+            format_time(line["time"]),
+            f"{line['event']}{f' task {task}' if (task := line['task_id']) else ''}",
+            line["detail"],
+        )
+        for line in view["activity"]
+    ]
+    for heading, titles, cells, right in (
+        ("Resources", ("Name", "Requested", "Granted in all"), resources, (1, 2)),
+        (
+            "Processes",
+            ("Host", "PID", "Group", "Name", "State", "Resident", "Virtual", "CPU"),
+            processes,
+            (1, 2, 5, 6, 7),
+        ),
+        ("Activity", ("When", "What", "Detail"), activity, ()),
+    ):
+        if cells:
+            _heading(heading)
+            print_table(titles, cells, right, indent=2)
+    for tail in view["output"]:
+        if tail["text"] or tail["problem"]:
+            _heading(f"End of {tail['path']}")
+            click.echo(printable_lines(tail["text"] or f"(cannot be read: {tail['problem']})").rstrip("\n"))

@@ -1,0 +1,87 @@
+"""`sgetools jobs`."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Sequence
+
+import click
+
+from sgetools.cli.common import accounting_option, json_option, open_sources, print_json
+from sgetools.cli.options import Moment, columns_option, csv_option, reason_option, sort_option, words_option
+from sgetools.cli.tables import choose_columns, column_named, print_csv, print_rows
+from sgetools.views.columns import JOB_COLUMNS, format_counts
+from sgetools.views.job_rows import STATES, Row
+from sgetools.views.jobs import Filter, count_states, list_jobs, sort_rows
+
+_RECENT = 86400
+_WAITING = ("job_id", "name", "owner", "state", "slots", "priority", "urgency", "tickets", "posix_priority", "eligible")
+_USUAL = ("job_id", "name", "owner", "state", "percent", "slots", "host", "wallclock")
+
+
+@click.command("jobs", epilog=f"Columns: {', '.join(JOB_COLUMNS)}.")
+@words_option("--user", "-u", "owners", metavar="NAME", help="Whose jobs. The default is yours.")
+@click.option("--all", "-a", "everyone", is_flag=True, help="Everyone's jobs.")
+@words_option("--name", "-N", "names", metavar="PATTERN", help="By job name.")
+@words_option("--state", "-s", "states", metavar="STATE", help=f"{', '.join(STATES)}.", choices=STATES)
+@words_option("--queue", "-q", "queues", metavar="PATTERN", help="By the queue that it runs or ran in.")
+@words_option("--host", "hosts", metavar="PATTERN", help="By the host that it runs or ran on.")
+@words_option("--resource", "-l", "resources", metavar="NAME[=VALUE]", help="By what it requests.")
+@reason_option
+@click.option("--since", type=Moment(), help="Finished jobs from then on: 7d, 2027-03-01, all. The default is 24h.")
+@click.option("--until", type=Moment(), help="Only what had ended, or was submitted, before then.")
+@columns_option
+@sort_option
+@click.option("--summary", is_flag=True, help="Only count the jobs in each state.")
+@json_option
+@csv_option
+@accounting_option
+def command(
+    owners: list[str],
+    everyone: bool,
+    since: float | None,
+    until: float | None,
+    columns: str | None,
+    sort: str | None,
+    summary: bool,
+    as_json: bool,
+    as_csv: bool,
+    accounting: Sequence[str],
+    **patterns: list[str],
+) -> None:
+    """List pending, running and recently finished jobs, with the reason for each that failed.
+
+    With --state pending the columns are those of the priority. With --accounting the default is all of the file.
+    """
+    choose_columns(columns, (), JOB_COLUMNS)
+    order = column_named(sort.lstrip("-"), JOB_COLUMNS) if sort else "job_id"
+    with open_sources(accounting) as sources:
+        since = since if since is not None else 0 if accounting else (until or time.time()) - _RECENT
+        owners = [] if everyone else owners or ([] if accounting else [sources.caller])
+        wanted = Filter(owners, since=since, until=math.inf if until is None else until, **patterns)
+        rows = sort_rows(list_jobs(sources, wanted), order, (sort or "").startswith("-"))
+        keys = choose_columns(columns, _usual_columns(rows, wanted), JOB_COLUMNS)
+        if summary and as_json:
+            print_json(count_states(rows))
+        elif summary and as_csv:
+            print_csv(
+                [{"state": state, "jobs": count} for state, count in count_states(rows).items()], ("state", "jobs")
+            )
+        elif as_json:
+            print_json([{key: row[key] for key in keys} for row in rows] if columns else rows)
+        elif as_csv:
+            print_csv(rows, keys if columns else list(JOB_COLUMNS))
+        else:
+            if rows and not summary:
+                print_rows(rows, keys, JOB_COLUMNS)
+                click.echo()
+            click.echo(
+                f"{len(rows)} job{'s' * (len(rows) != 1)}: {format_counts(count_states(rows))}" if rows else "No jobs."
+            )
+
+
+def _usual_columns(rows: Sequence[Row], wanted: Filter) -> list[str]:
+    only_waiting = wanted.states and set(wanted.states) <= {"pending", "held", "error"}
+    arrays = ["task_states"] if any(row["is_array"] for row in rows) else []
+    return [*(_WAITING if only_waiting else _USUAL), *arrays, "diagnosis"]

@@ -1,0 +1,65 @@
+"""Kinds of option that several commands take."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Callable, Collection
+from datetime import datetime
+from typing import Any, TypeVar
+
+import click
+from click.shell_completion import CompletionItem
+
+from sgetools.diagnosis.verdict import REASONS
+from sgetools.gridengine.limits import LIMITS
+from sgetools.tables import suggestion
+
+F = TypeVar("F", bound=Callable[..., Any])
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
+
+
+class Moment(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """`7d` for that long ago, a date, or `all`."""
+
+    name = "when"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        text = str(value).strip()
+        if match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdwy])", text, re.ASCII):
+            return max(0, time.time() - float(match[1]) * _UNITS[match[2]])
+        try:
+            return 0 if text == "all" else datetime.fromisoformat(text).timestamp()
+        except (ValueError, OverflowError):
+            self.fail(f"{text!r} is not a time: write it like 30m, 12h, 7d, 2027-03-01, '2027-03-01 08:00' or all.")
+
+
+def words_option(*names: str, help: str, metavar: str, choices: Collection[str] = ()) -> Callable[[F], F]:
+    """Given several times, or once with commas."""
+
+    def split(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> list[str]:
+        words = [word.strip() for value in values for word in value.split(",") if word.strip()]
+        for word in words if choices else ():
+            if word not in choices:
+                raise click.BadParameter(f"{word!r} is not known.{suggestion(word, choices)}")
+        return words
+
+    def complete(_: click.Context, __: click.Parameter, begun: str) -> list[CompletionItem]:
+        return [CompletionItem(word) for word in choices if word.startswith(begun)]
+
+    return click.option(*names, multiple=True, callback=split, shell_complete=complete, help=help, metavar=metavar)
+
+
+reason_option = words_option(
+    "--reason",
+    "-r",
+    "reasons",
+    metavar="REASON",
+    help="A reason, or a limit such as h_rt.",
+    choices=(*REASONS, *LIMITS),
+)
+columns_option = click.option(
+    "--columns", "-o", metavar="A,B", help="The columns to show. +A,B adds to the usual ones."
+)
+sort_option = click.option("--sort", metavar="COLUMN", help="Sort by this column. --sort=-COLUMN reverses.")
+csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with numbers in bytes and seconds.")

@@ -1,0 +1,94 @@
+"""How the values of rows read for a person. The terminal and the browser show the same words."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sgetools.gridengine.values import format_bytes, format_duration, format_plain
+from sgetools.text import printable
+from sgetools.views.job_rows import Row
+
+
+def format_time(stamp: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(stamp))
+
+
+def format_counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count} {state}" for state, count in counts.items())
+
+
+def format_typed(amount: float, type_name: str | None) -> str:
+    """By the resource's type in `qconf -sc`."""
+    return {"MEMORY": format_bytes, "TIME": format_duration}.get(type_name or "", format_plain)(amount)
+
+
+def format_usage(bar: dict[str, Any]) -> str:
+    show = format_bytes if bar["unit"] == "bytes" else format_duration
+    if not bar["available"]:
+        return show(bar["used"])
+    share = bar["used"] / bar["available"]
+    return f"{show(bar['used'])} of {show(bar['available'])} ({bar['request']}), {share:.0%}"
+
+
+def format_consumables(consumables: list[dict[str, Any]]) -> str:
+    amounts = (
+        (item["name"], *(format_typed(item[key], item["type"]) for key in ("used", "capacity"))) for item in consumables
+    )
+    return ", ".join(f"{name} {used}/{capacity}" for name, used, capacity in amounts)
+
+
+class Column(NamedTuple):
+    title: str
+    show: Callable[[Any], str] = str
+    is_number: bool = False
+
+    def text(self, value: object) -> str:
+        return "" if value is None else printable(self.show(value))
+
+
+def _number(title: str, show: Callable[[Any], str] = str) -> Column:
+    return Column(title, show, is_number=True)
+
+
+_COMMON = {
+    "job_id": _number("Job"),
+    "name": Column("Name"),
+    "state": Column("State"),
+    "percent": _number("Done", lambda percent: f"{int(percent)}%"),
+    "reason": Column("Reason"),
+    "limit": Column("Limit"),
+    "diagnosis": Column("Diagnosis"),
+    "exit_status": _number("Exit"),
+    "queue": Column("Queue"),
+    "host": Column("Host"),
+    "start_time": Column("Started", format_time),
+    "end_time": Column("Ended", format_time),
+    "wallclock": _number("Time", format_duration),
+    "cpu": _number("CPU", format_duration),
+    "memory": _number("Memory", format_bytes),
+}
+JOB_COLUMNS = _COMMON | {
+    "owner": Column("User"),
+    "project": Column("Project"),
+    "slots": _number("Slots"),
+    "tasks": _number("Tasks"),
+    "task_states": Column("Task states", format_counts),
+    "requests": Column("Requests", lambda requests: ",".join(f"{name}={text}" for name, text in requests.items())),
+    "submission_time": Column("Submitted", format_time),
+    "failed_attempts": _number("Failed attempts"),
+    "average_task_time": _number("Average task", format_duration),
+    "longest_task_time": _number("Longest task", format_duration),
+    "priority": _number("Priority", "{:.4f}".format),
+    "urgency": _number("Urgency", "{:.2f}".format),
+    "tickets": _number("Tickets", "{:.2f}".format),
+    "posix_priority": _number("POSIX", "{:.2f}".format),
+    "eligible": Column("Eligible", lambda eligible: "yes" if eligible else "no"),
+}
+TASK_COLUMNS = {"task_id": _number("Task"), "attempts": _number("Attempts"), "message": Column("Message")} | _COMMON
+
+
+def cell_text(row: Row, key: str, columns: dict[str, Column]) -> str:
+    """A plain job's one task is not worth counting."""
+    return "" if key == "task_states" and not row["is_array"] else columns[key].text(row[key])

@@ -1,0 +1,125 @@
+"""`sgetools hosts` as data: each host with its load, slots, consumables, queues and watcher, and the resources."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections import Counter, defaultdict
+from typing import Any
+
+from sgetools.grants import resolve_requests
+from sgetools.gridengine.complexes import Complexes
+from sgetools.gridengine.hosts import QueueInstance
+from sgetools.gridengine.job_list import ListedJob
+from sgetools.gridengine.qconf import GLOBAL
+from sgetools.gridengine.values import BadValue, whole
+from sgetools.snapshots import read_snapshot
+from sgetools.views.job_rows import Row
+from sgetools.views.sources import Sources
+
+_QUEUE_STATES = {"u": "unreachable", "E": "error", "d": "disabled", "D": "disabled", "c": "misconfigured"}
+_QUEUE_STATES |= {
+    "o": "orphaned",
+    "s": "suspended",
+    "S": "suspended",
+    "C": "suspended",
+    "A": "suspended",
+    "a": "overloaded",
+}
+
+
+def queue_state(instance: QueueInstance) -> str:
+    """The gravest, in a word."""
+    return next((word for letter, word in _QUEUE_STATES.items() if letter in instance.state), "ok")
+
+
+def describe_hosts(sources: Sources) -> dict[str, list[Row]]:
+    qmaster = sources.qmaster
+    hosts, complexes, shares = qmaster.hosts(), qmaster.complexes(), qmaster.allocations()
+    capacities = qmaster.capacities([host.name for host in hosts])
+    used = _in_use(qmaster.running(), shares, complexes)
+    jobs = Counter(share.host for share in shares)
+    instances: dict[str, list[QueueInstance]] = defaultdict(list)
+    for instance in qmaster.queue_instances():
+        instances[instance.host].append(instance)
+    rows = []
+    for host in hosts:
+        own, offered = instances[host.name], capacities.get(host.name, {})
+        states = {queue_state(instance) for instance in own}
+        total = sum(instance.slots_total for instance in own)
+        rows.append(
+            {
+                "host": host.name,
+                "state": next((word for word in _QUEUE_STATES.values() if word in states), "ok" if own else "no queue"),
+                **{key: value for key, value in host._asdict().items() if key != "name"},
+                "slots_used": sum(instance.slots_used for instance in own),
+                "slots_reserved": sum(instance.slots_reserved for instance in own),
+                "slots_total": int(min(total, offered.get("slots", total))),
+                "jobs": jobs[host.name],
+                "consumables": _consumables(offered, used[host.name], complexes),
+                "queues": [instance._asdict() | {"state": queue_state(instance)} for instance in own],
+                **_watcher(sources, host.name),
+            }
+        )
+    return {"hosts": rows, "resources": _resources(complexes, capacities, used)}
+
+
+def _in_use(running: list[ListedJob], shares: list[ListedJob], complexes: Complexes) -> dict[str, dict[str, float]]:
+    """By host, and for the cell under GLOBAL. qhost rounds what is left to five digits, so this adds up the jobs."""
+    tasks = {(line.job_id, str(line.tasks)): line for line in running}
+    slots: dict[tuple[int, str], Counter[str]] = defaultdict(Counter)
+    for share in shares:
+        slots[share.job_id, str(share.tasks)][share.host] += share.slots
+    used: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for key in tasks.keys() & slots.keys():
+        with contextlib.suppress(BadValue):
+            requests = resolve_requests({"global": tasks[key].requests}, complexes)
+            per_job = {name for name, request in requests.by_name().items() if request.consumable == "JOB"}
+            for host, count in slots[key].items():
+                for name, amount in requests.granted(count).items():
+                    if math.isfinite(amount) and (host == tasks[key].host or name not in per_job):
+                        used[host][name] += amount
+                        used[GLOBAL][name] += amount
+    return used
+
+
+def _consumables(offered: dict[str, float], used: dict[str, float], complexes: Complexes) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": entry.name,
+            "type": entry.type,
+            "used": whole(used[entry.name]),
+            "capacity": whole(offered[entry.name]),
+        }
+        for entry in complexes.consumables
+        if entry.name in offered and entry.name != "slots"
+    ]
+
+
+def _resources(
+    complexes: Complexes, capacities: dict[str, dict[str, float]], used: dict[str, dict[str, float]]
+) -> list[Row]:
+    rows = []
+    for entry in complexes:
+        places = [place for place, offered in capacities.items() if entry.name in offered and entry.consumable != "NO"]
+        places = [GLOBAL] if GLOBAL in places else places
+        amounts = {
+            "used": whole(sum(used[place][entry.name] for place in places)) if places else None,
+            "capacity": whole(sum(capacities[place][entry.name] for place in places)) if places else None,
+        }
+        rows.append(entry._asdict() | amounts)
+    return rows
+
+
+def _watcher(sources: Sources, host: str) -> Row:
+    snapshot = read_snapshot(sources.store, host) if sources.store else None
+    if not snapshot:
+        return {"watcher": "none", "watcher_age": None, "watcher_problem": None, "devices": []}
+    health = "silent" if not snapshot["is_fresh"] else "troubled" if snapshot.get("problem") else "ok"
+    devices = snapshot.get("devices", []) if snapshot["is_fresh"] else []
+    return {
+        "watcher": health,
+        "watcher_age": snapshot["age"],
+        "watcher_problem": snapshot.get("problem"),
+        "devices": devices,
+    }

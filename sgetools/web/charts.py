@@ -1,0 +1,57 @@
+"""The geometry of the two charts, in a box of 100 by 100. The templates draw it."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from sgetools.diagnosis.verdict import ABORT_REASONS
+from sgetools.gridengine.values import format_bytes, format_duration
+
+
+def abort_chart(aborts: dict[str, Any]) -> dict[str, Any] | None:
+    periods = aborts["periods"]
+    highest = max(sum(period["aborts"].values()) for period in periods)
+    if not highest:
+        return None
+    top, width = _round_up(highest), 100 / len(periods)
+    clock = "%H:%M" if aborts["period"] == 3600 else "%a %H:%M"
+    bars = []
+    for at, period in enumerate(periods):
+        y = 100.0
+        for reason in (reason for reason in ABORT_REASONS if reason in period["aborts"]):
+            count = period["aborts"][reason]
+            y -= 100 * count / top
+            title = f"From {time.strftime(clock, time.localtime(period['start']))}: {count} {reason}"
+            box = {"x": (at + 0.12) * width, "y": y, "width": 0.76 * width, "height": 100 * count / top}
+            bars.append({"reason": reason, "title": title} | {key: round(value, 2) for key, value in box.items()})
+    totals = {reason: sum(period["aborts"].get(reason, 0) for period in periods) for reason in ABORT_REASONS}
+    ticks = [time.strftime(clock, time.localtime(periods[at]["start"])) for at in (0, len(periods) // 2)]
+    legend = {reason: total for reason, total in totals.items() if total}
+    return {"bars": bars, "y": [top, top // 2, 0], "x": [*ticks, "now"], "legend": legend}
+
+
+def _round_up(count: int) -> int:
+    """To a number whose half is round too."""
+    magnitude = 10 ** int(math.log10(count))
+    return int(next(step * magnitude for step in (2, 4, 6, 8, 10) if step * magnitude >= count))
+
+
+def memory_chart(samples: Sequence[Sequence[int]], limit: float | None) -> dict[str, Any] | None:
+    if not samples:
+        return None
+    samples = samples if len(samples) > 1 else [[0, *samples[0][1:]], [max(1, samples[0][0]), *samples[0][1:]]]
+    top, end = 1.1 * max(limit or 1, *(max(sample[1:]) for sample in samples)), max(1, samples[-1][0])
+
+    def line(index: int) -> str:
+        return " ".join(f"{100 * sample[0] / end:.2f},{100 - 100 * sample[index] / top:.2f}" for sample in samples)
+
+    return {
+        "virtual": line(1),
+        "resident": line(2),
+        "limit": limit and round(100 - 100 * limit / top, 2),
+        "y": [format_bytes(top), format_bytes(top / 2), "0"],
+        "x": [format_duration(share * end) for share in (0, 0.5, 1)],
+    }

@@ -1,0 +1,148 @@
+"""The pages. Each builds its data from `views/`, and shows it as HTML or, with `format=json`, as JSON."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from flask import Blueprint, Response, current_app, jsonify, make_response, render_template, request
+
+from sgetools.errors import SgetoolsError
+from sgetools.gridengine.ranges import parse_ranges
+from sgetools.views import cell_files
+from sgetools.views.cluster import TABLES, aborts_over_time
+from sgetools.views.columns import JOB_COLUMNS, TASK_COLUMNS
+from sgetools.views.job import describe_job
+from sgetools.views.job_reference import parse_reference
+from sgetools.views.job_rows import STATES
+from sgetools.views.rounds import INTERVAL, Round, Rounds
+from sgetools.views.sources import Sources
+from sgetools.views.story import Story
+from sgetools.views.tasks import TaskFilter, list_tasks
+from sgetools.views.why import UnknownJob, group_by_outcome
+from sgetools.web import charts
+from sgetools.web.listing import page_of, parse_filter
+from sgetools.web.metrics import metrics
+
+pages = Blueprint("pages", __name__)
+
+_WHO = ("job_id", "name", "owner", "state")
+_FINISHED = (*_WHO, "end_time", "wallclock", "slots", "cpu", "memory", "diagnosis")
+_USUAL_COLUMNS = {
+    "running": (*_WHO, "percent", "slots", "host", "wallclock", "cpu", "memory", "failed_attempts", "diagnosis"),
+    "pending": (*_WHO, "priority", "slots", "tasks", "submission_time", "diagnosis"),
+    "completed": _FINISHED,
+    "older": _FINISHED,
+}
+_USUAL_ORDER = {"running": "job_id", "pending": "-priority", "completed": "-end_time", "older": "-end_time"}
+_TASK_COLUMNS = (
+    "task_id",
+    "state",
+    "percent",
+    "host",
+    "start_time",
+    "wallclock",
+    "cpu",
+    "memory",
+    "attempts",
+    "diagnosis",
+)
+
+
+def _rounds() -> Rounds:
+    rounds: Rounds = current_app.config["ROUNDS"]
+    return rounds
+
+
+def _begin() -> tuple[Round, Sources]:
+    round_ = _rounds().current()
+    return round_, _rounds().sources(round_)
+
+
+def _show(template: str, data: dict[str, Any], round_: Round, sources: Sources, **for_the_eye: object) -> Response:
+    if request.args.get("format") == "json":
+        return jsonify(data | {"problems": sources.problems})
+    common = {"data": data, "cell": round_.cluster.cell, "problems": sources.problems, "caller": sources.caller}
+    return make_response(render_template(template, **common, **for_the_eye))
+
+
+@pages.app_errorhandler(SgetoolsError)
+def refuse(error: SgetoolsError) -> tuple[Response, int]:
+    return _show("error.html", {"error": str(error)}, *_begin()), 404 if isinstance(error, UnknownJob) else 400
+
+
+@pages.get("/")
+def front() -> Response:
+    round_, sources = _begin()
+    cluster, query = round_.cluster, request.args.get("q", "").strip()
+    passes = parse_filter(query)
+    rows = {name: list(filter(passes, cluster.jobs[name])) if query else cluster.jobs[name] for name in TABLES}
+    tables = {name: page_of(name, rows[name], request.args, _USUAL_ORDER[name], JOB_COLUMNS) for name in TABLES}
+    data = cluster._asdict() | {"jobs": tables, "aborts": aborts_over_time(round_.aborts)}
+    del data["hosts"]
+    chosen = [key for key in JOB_COLUMNS if key in request.args.getlist("column")]
+    keys = {name: list(dict.fromkeys([*_WHO[:1], *chosen])) if chosen else _USUAL_COLUMNS[name] for name in TABLES}
+    chart = charts.abort_chart(data["aborts"])
+    return _show("front.html", data, round_, sources, query=query, keys=keys, columns=JOB_COLUMNS, chart=chart)
+
+
+@pages.get("/job/<job>")
+def job(job: str) -> Response:
+    reference = parse_reference(job)
+    _rounds().want_details_of(reference.job_id)
+    round_, sources = _begin()
+    view = describe_job(Story(sources, reference.job_id), reference.task_id)
+    queue = round_.qmaster.queue
+    is_outline = reference.job_id in queue.listed and reference.job_id not in queue.details
+    chart = charts.memory_chart(view.get("memory_samples", ()), view.get("memory_limit"))
+    groups = group_by_outcome(view["attempts"])
+    extra = {"chart": chart, "groups": groups, "columns": JOB_COLUMNS, "reload": is_outline and INTERVAL}
+    return _show("job.html", view, round_, sources, **extra)
+
+
+@pages.get("/job/<int:job>/tasks")
+def tasks(job: int) -> Response:
+    round_, sources = _begin()
+    numbers, states, reasons = (request.args.get(key, "").strip() for key in ("tasks", "state", "reason"))
+    wanted = TaskFilter(parse_ranges(numbers) if numbers else (), states=states.split(), reasons=reasons.split())
+    table = page_of("tasks", list_tasks(Story(sources, job), wanted), request.args, "task_id", TASK_COLUMNS)
+    extra = {"keys": _TASK_COLUMNS, "columns": TASK_COLUMNS, "states": STATES}
+    return _show("tasks.html", {"job_id": job, "tasks": table}, round_, sources, **extra)
+
+
+@pages.get("/hosts")
+def hosts() -> Response:
+    round_, sources = _begin()
+    return _show("hosts.html", {"hosts": round_.cluster.hosts}, round_, sources)
+
+
+@pages.get("/configuration")
+def configuration() -> Response:
+    round_, sources = _begin()
+    qmaster = sources.qmaster
+    data: dict[str, Any] = {
+        "cluster": qmaster.configuration(),
+        "scheduler": qmaster.scheduler(),
+        "queues": qmaster.queues(),
+    }
+    data["resources"] = [entry._asdict() for entry in qmaster.complexes()]
+    return _show("configuration.html", data, round_, sources)
+
+
+@pages.get("/policy")
+def policy() -> Response:
+    round_, sources = _begin()
+    return _show("policy.html", cell_files.active_policy(sources), round_, sources)
+
+
+@pages.get("/logs")
+def logs() -> Response:
+    round_, sources = _begin()
+    names, name = cell_files.log_names(sources), request.args.get("log", cell_files.QMASTER)
+    if name not in names:
+        raise SgetoolsError(f"The cell has no host {name}.")
+    return _show("logs.html", cell_files.log_tail(sources, name) | {"logs": names}, round_, sources)
+
+
+@pages.get("/metrics")
+def prometheus() -> Response:
+    return Response(metrics(_rounds().current()), content_type="text/plain; version=0.0.4; charset=utf-8")
