@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pytest
 
 from sgetools.sandbox import Sandbox
 from sgetools.sandbox.processes import wait_until
-from sgetools.sandbox.tour import SGETOOLS
+from sgetools.sandbox.tour import SGETOOLS, serve_page
 
 PYTHON = sys.executable
 CHECKOUT = Path(__file__).parent.parent
@@ -19,6 +20,11 @@ CAPTURES = CHECKOUT / "tests" / "captures"
 ENGINES = ("soge-8.1.9", "ocs-9.1.4")
 IS_ROOT = os.geteuid() == 0
 needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs several users, or execd's measuring, and so root")
+# A FUSE file system whose server never says a word.
+_HANG = """import ctypes, os, sys, time
+options = b"fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other" % os.open("/dev/fuse", os.O_RDWR)
+print(ctypes.CDLL(None).mount(b"hung", os.fsencode(sys.argv[1]), b"fuse", 0, options), flush=True)
+time.sleep(3600)"""
 
 
 def python(code):
@@ -145,6 +151,48 @@ class Site(Sandbox):
     def state(self, job):
         rows = (line.split() for line in self.run(["qstat", "-u", "*"]).stdout.splitlines())
         return next((row[4] for row in rows if row[0] == str(job)), "")
+
+    def serve(self, user=None):
+        """Start `sgetools web`, reachable from outside, and return its address."""
+        return serve_page(self, user or self.alice)[1]
+
+    @contextlib.contextmanager
+    def wrapped_clients(self, line):
+        """sgetools finds these first. Each runs a line of shell and then the real command."""
+        real = next(self.root.glob("bin/*"))
+        for name in ("qstat", "qconf", "qhost"):
+            self.write(f"{self.root}/bin/a{real.name}/{name}", f'#!/bin/sh\n{line}\nexec {real}/{name} "$@"\n', 0o755)
+        try:
+            yield
+        finally:
+            shutil.rmtree(f"{self.root}/bin/a{real.name}")
+
+    @contextlib.contextmanager
+    def counted_clients(self):
+        """Afterwards the list has the name of each command run. The JSV's own look at the complexes is left out."""
+        calls, log = [], self.write("calls", "", 0o666)
+        with self.wrapped_clients(f'[ "$1" = -sc ] || basename $0 >> {log}'):
+            yield calls
+        calls += log.read_text().split()
+
+    @contextlib.contextmanager
+    def full(self, directory):
+        self.run(["mount", "-t", "tmpfs", "-o", "size=4k,nr_inodes=1,mode=777", "full", directory])
+        yield
+        self.run(["umount", "--lazy", directory])
+
+    can_hang = IS_ROOT and os.access("/dev/fuse", os.W_OK)
+
+    @contextlib.contextmanager
+    def hung(self, directory):
+        """Every access waits, as it does for an NFS server that is away."""
+        log = self.write("hung.log", "")
+        holder = self.spawn([PYTHON, "-c", _HANG, directory], log=log)
+        wait_until(log.read_text, "the mount")
+        assert log.read_text() == "0\n"
+        yield
+        holder.stop()
+        self.run(["umount", "--lazy", "--no-canonicalize", directory])
 
     def kill_shepherd(self, job, *, and_job):
         spool = self.spool(job)

@@ -54,12 +54,8 @@ def test_a_dry_run_and_a_no_change_nothing(site):
 
 def test_a_failure_half_way_undoes_itself(site):
     before = configuration(site)
-    real = next(site.root.glob("bin/*/qconf")).resolve()
-    # Found before the cell's own: the real qconf, except that it fails to change the second queue.
-    failing = f'#!/bin/sh\ncase "$*" in -Mq*own.q) echo denied >&2; exit 1 ;; esac\nexec {real} "$@"\n'
-    path = site.write(site.root / f"bin/a{next(site.root.glob('bin/*')).name}/qconf", failing, 0o755)
-    done = site.sgetools("install", "--yes", check=False)
-    path.unlink()
+    with site.wrapped_clients('case "$*" in -Mq*own.q) echo denied >&2; exit 1 ;; esac'):
+        done = site.sgetools("install", "--yes", check=False)
     assert done.returncode == 1 and "denied" in done.stderr
     assert configuration(site) == before and not (site.home / "state/install.json").exists()
 

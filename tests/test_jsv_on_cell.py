@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -71,7 +70,7 @@ def example(site, name):
 
 
 def restart_jsvs(site):
-    later = max(time.time(), (site.home / "jsv").stat().st_mtime) + 2
+    later = site.last_restart = max(time.time(), getattr(site, "last_restart", 0)) + 2
     os.utime(site.home / "jsv", (later, later))
 
 
@@ -226,7 +225,7 @@ def test_imitating_the_protocol_gains_nothing_and_touches_no_other_job(site, ahe
 
 
 def test_without_python_rules_are_not_skipped_and_the_sites_jsv_still_runs(site):
-    shutil.rmtree(site.home / "lib")
+    site.write(site.home / "jsv", (site.home / "jsv").read_text().replace(PYTHON, "/no/such/python"), 0o755)
     with site.settings('[[rule]]\nname = "r"\nreserve = true'):
         restart_jsvs(site)
         assert "policy cannot be applied" in site.refusal("")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import socket
 import subprocess
 import sys
 import textwrap
@@ -13,9 +12,8 @@ import click
 
 from sgetools.cli.main import exit_on_termination
 from sgetools.cli.web import require_web_extra
-from sgetools.errors import SgetoolsError
 from sgetools.sandbox import Sandbox
-from sgetools.sandbox.tour import SGETOOLS, Stop, set_up, tour
+from sgetools.sandbox.tour import Stop, serve_page, set_up, tour
 
 _WIDTH = 100
 
@@ -46,18 +44,8 @@ def command(shell: bool, web: bool, binaries: str | None) -> None:
 
 
 def _serve(cell: Sandbox, *, wait: bool) -> None:
-    """The sandbox has a network of its own, so the socket is opened out here and handed in."""
-    click.echo()
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        command = cell.command([*SGETOOLS, "web", "--socket", str(listener.fileno())], user=cell.users[0])
-        server = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, pass_fds=[listener.fileno()]
-        )
-    assert server.stdout
-    address = server.stdout.readline().decode().strip()
-    if not address:
-        raise SgetoolsError("the web server in the sandbox did not start.")
-    click.echo(f"The sandbox's page is at {address}" + "\nPress Ctrl-C to end the demo." * wait)
+    server, address = serve_page(cell, cell.users[0])
+    click.echo(f"\nThe sandbox's page is at {address}" + "\nPress Ctrl-C to end the demo." * wait)
     if sys.stdout.isatty() and (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         webbrowser.open(address)
     if wait:

@@ -9,6 +9,8 @@ from sgetools.files import list_if_present
 from sgetools.gridengine.trace import mentions_a_kill
 from sgetools.hooks.context import HookContext, tell
 
+_WATCHER_IS_GONE = 600
+
 
 def run_epilog(context: HookContext) -> int:
     """Modules are imported where they are first needed, so that a job that succeeded pays for little."""
@@ -31,6 +33,10 @@ def _record(context: HookContext) -> dict[str, Any] | None:
         from sgetools.hooks.reporting import record_abort
 
         record = record_abort(context)
+    elif list_if_present(context.node.outbox) and judged.watcher_silence(context.node) > _WATCHER_IS_GONE:
+        from sgetools.hooks.reporting import send_waiting_records
+
+        send_waiting_records(context)
     judged.mark(context.node, spool.job_id, spool.task_number, spool.dispatched)
     return record
 

@@ -25,7 +25,7 @@ _UNSAFE = re.compile(
 def run_kept(context: HookContext, step: str, shepherd: str, words: list[str]) -> int:
     """`words` is the former setting, `[user@]path arguments`, with the shepherd's variables filled in."""
     spool, notes = context.spool, read_notes(context.spool)
-    owner = notes.owner if notes else spool.config("job_owner")
+    owner = (notes and notes.owner) or spool.config("job_owner")
     user, path = words[0].split("@", 1) if not words[0].startswith("/") else (owner, words[0])
     environment = _job_environment(context, shepherd)
     if step == "epilog" and (usage := spool.usage()):

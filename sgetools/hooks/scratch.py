@@ -21,6 +21,8 @@ from sgetools.processes import pid_exists
 COMMAND_TIMEOUT = 10
 # Long enough for a small tree to be gone when the job is, and too short to hold its slot.
 _REMOVAL_WAIT = 0.5
+# The owner can stop the process that removes their files, and the next try goes on where it ended.
+_LONGEST_TRY = 1800
 
 
 def make_scratch(settings: ScratchSettings, node: NodeState, spool: JobSpool, owner: str, size: float) -> str:
@@ -28,9 +30,10 @@ def make_scratch(settings: ScratchSettings, node: NodeState, spool: JobSpool, ow
     path = os.path.join(settings.root, f"{spool.job_id}.{spool.task_number}.{os.urandom(4).hex()}")
     lease = new_lease(spool, owner, (path, format_plain(size)))
     try:
-        account, mode = Account.named(owner), os.stat(settings.root).st_mode
-        if mode & (stat.S_IWGRP | stat.S_IWOTH) and not mode & stat.S_ISVTX:
-            raise OSError(f"anyone may rename what is in {settings.root}")
+        account, root = Account.named(owner), os.stat(settings.root)
+        is_open = root.st_mode & (stat.S_IWGRP | stat.S_IWOTH) and not root.st_mode & stat.S_ISVTX
+        if is_open or root.st_uid not in (0, os.geteuid()):
+            raise OSError(f"users may rename what is in {settings.root}")
         write_lease(node.scratch_leases, lease)
         with acting_as(ROOT):
             os.mkdir(path, 0o700)
@@ -94,7 +97,7 @@ def _remove_tree(path: str, owner: str) -> None:
 
     if needs_emptying(path):
         try:
-            Errand(empty, Account.named(owner)).result(wait=86400)
+            Errand(empty, Account.named(owner)).result(wait=_LONGEST_TRY)
         except KeyError:
             raise OSError(f"{path} belongs to {owner}, whom this host no longer knows") from None
     with contextlib.suppress(FileNotFoundError):

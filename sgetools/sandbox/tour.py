@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 import shlex
+import socket
+import subprocess
 import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from sgetools.gridengine.cell import parse_attributes
 from sgetools.sandbox.cell import Sandbox
+from sgetools.sandbox.errors import SandboxError
 from sgetools.sandbox.processes import Spawned, wait_until
 
 SGETOOLS = (sys.executable, "-m", "sgetools")
@@ -45,6 +48,19 @@ def start_watcher(cell: Sandbox, host: str) -> Spawned:
     watcher = cell.spawn([*SGETOOLS, "watch"], host=host, log=log)
     wait_until(lambda: b"watching" in log.read_bytes()[before:], f"the watcher on {host} to start")
     return watcher
+
+
+def serve_page(cell: Sandbox, user: str) -> tuple[subprocess.Popen[bytes], str]:
+    """`sgetools web` and its address. The sandbox has its own network, so the socket is opened here and handed in."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        command = cell.command([*SGETOOLS, "web", "--socket", str(listener.fileno())], user=user)
+        server = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, pass_fds=[listener.fileno()]
+        )
+    assert server.stdout
+    if not (address := server.stdout.readline().decode().strip()):
+        raise SandboxError("The web server in the sandbox did not start.")
+    return server, address
 
 
 def tour(cell: Sandbox) -> Iterator[Stop]:

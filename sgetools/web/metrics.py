@@ -5,13 +5,15 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from sgetools.diagnosis.verdict import ABORT_REASONS
 from sgetools.text import printable
 from sgetools.views.cluster import HOUR, TABLES
 from sgetools.views.rounds import Round
 
-_Samples = Mapping[tuple[str, ...], float]
+_Samples = Mapping[Any, float]
+"""By the tuple of the labels' values."""
 
 
 def metrics(round_: Round) -> str:
@@ -27,11 +29,11 @@ def metrics(round_: Round) -> str:
     jobs = {(name,): cluster.summary[name] for name in TABLES[:2]}
     gauges = (
         _gauge("qmaster_up", "Whether qmaster answered.", (), {(): not round_.qmaster.is_away}),
-        _gauge("aborts", "Aborts in this hour and the 23 before it.", ("reason", "limit"), {**aborts}),
-        _gauge("jobs", "Jobs in the queue.", ("state",), {**jobs}),
-        _gauge("watcher_up", "Whether the host's watcher has a fresh heartbeat.", ("host",), {**alive}),
-        _gauge("watcher_troubled", "Whether the watcher reports a problem.", ("host",), {**troubled}),
-        _gauge("watcher_age_seconds", "The age of the host's last snapshot.", ("host",), {**ages}),
+        _gauge("aborts", "Aborts in this hour and the 23 before it.", ("reason", "limit"), aborts),
+        _gauge("jobs", "Jobs in the queue.", ("state",), jobs),
+        _gauge("watcher_up", "Whether the host's watcher has a fresh heartbeat.", ("host",), alive),
+        _gauge("watcher_troubled", "Whether the watcher reports a problem.", ("host",), troubled),
+        _gauge("watcher_age_seconds", "The age of the host's last snapshot.", ("host",), ages),
     )
     return "".join(f"{line}\n" for gauge in gauges for line in gauge)
 

@@ -1,0 +1,76 @@
+"""why, report and tasks on a long accounting file, beside qacct."""
+
+import os
+import statistics
+
+from measure import conclude, judge, show, timings, write_accounting
+from support import SGETOOLS, Site
+
+from sgetools.diagnosis.accounted import record_from
+from sgetools.diagnosis.record import dump_record
+from sgetools.diagnosis.store import RecordStore, attempt_name
+from sgetools.gridengine.accounting import parse_entry
+
+DAYS = 100
+
+
+def measure(site, commands, repeat):
+    runs = timings(site, commands, repeat, user=site.alice)
+    seconds = {name: statistics.median(took for took, _ in results) for name, results in runs.items()}
+    for name, took in seconds.items():
+        show(name, took, "s")
+    return seconds, {name: max(memory for _, memory in results) for name, results in runs.items()}
+
+
+def give_every_abort_a_record(site, path):
+    store = RecordStore(f"{site.home}/records")
+    with path.open("rb") as file:
+        for entry in (parse_entry(line) for line in file if line.split(b":", 13)[12] != b"0"):
+            store.write(store.path_of(attempt_name(entry.job_id, 1, 1, entry.host)), dump_record(record_from(entry)))
+    os.sync()
+
+
+with Site() as site:
+    site.install()
+    path = site.common / "accounting"
+    recent = write_accounting(path, 1_000_000, DAYS) - 500
+    os.sync()
+    reports = {
+        "report on 5%": [*SGETOOLS, "report", "--by", "user", "--since", f"{DAYS // 20}d"],
+        "report on all": [*SGETOOLS, "report", "--by", "user", "--since", "all"],
+        "qacct -o": ["qacct", "-o"],
+    }
+    assert site.json("report", "--since", "all")["total"]["jobs"] == 1_000_000
+    took, memory = measure(site, {"why": [*SGETOOLS, "why", recent], "qacct -j": ["qacct", "-j", recent]} | reports, 3)
+    judge("why / qacct -j", took["why"] / took["qacct -j"], 0.5)
+    judge("report on 5% / qacct -o", took["report on 5%"] / took["qacct -o"], 0.25)
+    judge("report on all / qacct -o", took["report on all"] / took["qacct -o"], 1.5)
+
+    print("With an abort-reason file for each of the 100,000 aborts:")
+    give_every_abort_a_record(site, path)
+    recorded, _ = measure(site, reports, 3)
+    judge("report on 5% / qacct -o", recorded["report on 5%"] / recorded["qacct -o"], 0.25)
+    judge("report on all / qacct -o", recorded["report on all"] / recorded["qacct -o"], 1.5)
+    (site.home / "records/jobs").rename(site.directory / "old-records")
+
+    print("With ten million records:")
+    short = path.rename(site.directory / "short")
+    latest = write_accounting(path, 10_000_000, 10 * DAYS) - 500
+    os.sync()
+    files = {"why in a million": [recent, "--accounting", short], "why in ten": [latest, "--accounting", path]}
+    long, long_memory = measure(site, {name: [*SGETOOLS, "why", *rest] for name, rest in files.items()}, 15)
+    judge("why in ten million / in one", long["why in ten"] / long["why in a million"], 1.1)
+    judge("its memory / in one", long_memory["why in ten"] / long_memory["why in a million"], 1.1)
+    _, whole = measure(site, {"report on all": reports["report on all"]}, 1)
+    judge("the memory of a report on ten million / on one", whole["report on all"] / memory["report on all"], 1.1)
+
+    print("A 75,000-task array:")
+    with short.open() as file, path.open("w") as array:
+        for task, line in zip(range(1, 75_001), file):
+            f = line.split(":")
+            f[3], f[5], f[8], f[35] = site.alice, "7", "1000000000", str(task)
+            array.write(":".join(f))
+    assert len(site.json("tasks", 7)) == 75_000
+    _, memory = measure(site, {"tasks": [*SGETOOLS, "tasks", 7]}, 1)
+    show("its memory", memory["tasks"] / 1e6, "MB")
+conclude()

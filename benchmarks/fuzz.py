@@ -1,0 +1,237 @@
+"""Mutated real input for each of the project's parsers, under a cap on memory and time.
+
+Usage: scripts/bench fuzz [SECONDS_EACH [NAME...]]. The tests give the same parsers a few hundred cases each.
+A parser may refuse its input with a SgetoolsError. Any other exception is a fault.
+"""
+
+import atexit
+import contextlib
+import json
+import random
+import resource
+import shlex
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from support import CAPTURES, CHECKOUT
+
+from sgetools.diagnosis import accounted, advice, attempts, gather, kernel_log, output, record, rules
+from sgetools.errors import SgetoolsError
+from sgetools.gridengine import (
+    accounting,
+    complexes,
+    execd_log,
+    hosts,
+    job_details,
+    job_list,
+    messages,
+    ranges,
+    reporting,
+)
+from sgetools.gridengine import schedule, values
+from sgetools.gridengine.accounting_totals import Grouping, add_successes
+from sgetools.gridengine.spool import JobSpool
+from sgetools.home import Home
+from sgetools.jsv import Job, Reject
+from sgetools.jsv.configuration import parse_jsv
+from sgetools.jsv.job import acceptance
+from sgetools.jsv.policy.rules import apply_rules
+from sgetools.jsv.protocol import Conversation, Submission, encode_answer
+from sgetools.jsv.qsub_options import submission_for
+from sgetools.settings import parse_settings
+from sgetools.text import decode
+from sgetools.views.job_reference import parse_reference
+from sgetools.views.job_rows import JobSummary
+from sgetools.views.outcomes import outcome_of
+from sgetools.web.listing import parse_filter
+
+COMPLEXES = complexes.parse_complexes((CAPTURES / "soge-8.1.9/qconf-sc.txt").read_text())
+POLICIES = [path.read_bytes() for path in sorted(CHECKOUT.glob("examples/policies/*.toml"))]
+RULES = [
+    rule
+    for text in POLICIES
+    for rule in parse_jsv(parse_settings(Home("/"), text).document, COMPLEXES, "/", None, "").policy.rules
+]
+SCRATCH = Path(tempfile.mkdtemp())
+atexit.register(shutil.rmtree, SCRATCH)
+TOKENS = [
+    b"\n",
+    b":",
+    b"=",
+    b",",
+    b"-1",
+    b"0",
+    b"nan",
+    b"inf",
+    b"1e999",
+    b"9" * 30,
+    b"\0",
+    b"\xff",
+    b'"',
+    b"<",
+    b"[",
+    b"{",
+]
+TOKENS += [b"null", b"[]", b" ", "²".encode(), b"%", b"true", b"99999999999", b"/", b"."]
+
+
+def captured(pattern):
+    return [path.read_bytes() for path in sorted(CAPTURES.glob(pattern))]
+
+
+def lines_of(pattern):
+    return [line for text in captured(pattern) for line in text.splitlines()]
+
+
+def read_accounting(data):
+    add_successes(data, Grouping("owner"), 0, float("inf"), {})
+    if entry := accounting.parse_entry(data):
+        answer, summary = accounted.record_from(entry), JobSummary(entry.job_id)
+        summary.add(entry._replace(pe_task=""), outcome_of(answer))
+        json.dumps([answer, advice.advise(answer, {}), summary.row()], allow_nan=False)
+
+
+def read_log(data):
+    parsed = filter(None, map(messages.parse_message, decode(data).split("\n")))
+    list(execd_log.parse_events(list(parsed)))
+
+
+def read_qstat(data):
+    for parse in (
+        job_list.parse_job_list,
+        job_details.parse_job_details,
+        hosts.parse_hosts,
+        hosts.parse_queue_instances,
+    ):
+        parse(decode(data))
+
+
+def read_settings(data):
+    document = parse_settings(Home("/"), data).document
+    advice.site_advice(document)
+    job = Job(submission_for("-l h_vmem=1G,h_rt=9999,gpu=1 -pe smp 4".split(), "alice", "users", COMPLEXES), COMPLEXES)
+    with contextlib.suppress(Reject):
+        apply_rules(parse_jsv(document, COMPLEXES, "/", None, "").policy.rules, job)
+
+
+def read_submission(data):
+    conversation = Conversation()
+    conversation.greet(wants_environment=True)
+    conversation.receive(data)
+    if isinstance(submission := conversation.next_event(), Submission):
+        with contextlib.suppress(Reject):
+            apply_rules(RULES, job := Job(submission, COMPLEXES))
+            encode_answer(acceptance(job))
+
+
+def read_spool(data):
+    """A user's text can add to `config`, and the job can write `trace`, `error` and `exit_status`."""
+    directory, real = SCRATCH / "active_jobs/5.1", CAPTURES / "soge-8.1.9/jobs/h_cpu.5.1"
+    if not directory.exists():
+        shutil.copytree(real, directory)
+    for name in ("config", "trace", "error", "exit_status"):
+        (directory / name).write_bytes(data)
+    spool = JobSpool(str(directory))
+    evidence = gather.read_evidence(spool, attempts.read_attempt(spool, None))
+    assert record.parse_record(record.dump_record(record.make_record(evidence, rules.diagnose(evidence))))
+
+
+def read_schedule(data):
+    (SCRATCH / "schedule").write_bytes(data)
+    schedule.latest_debits(str(SCRATCH / "schedule"), 1, 1)
+
+
+def read_record(data):
+    advice.advise(record.parse_record(data), {})
+
+
+def read_typed_words(data):
+    text = decode(data)
+    for parse in (values.parse_number, ranges.parse_ranges, parse_reference, parse_filter):
+        with contextlib.suppress(SgetoolsError):
+            parse(text)
+    submission_for([word for word in text.replace("\0", "").split() if word != "-@"], "a", "b", COMPLEXES)
+
+
+def read_last_words(data):
+    output.failure_in(decode(data))
+    list(kernel_log.parse_kernel_log(decode(data), 0))
+
+
+KERNEL = b"""6,1,5000,-;oom-kill:constraint=X,task_memcg=/a,task=b,pid=42,uid=1
+3,2,5001,-;Out of memory: Killed process 42 (b) total-vm:2kB, UID:1
+[ 12.5] a[88]: segfault at 7ffd1c5feff8 ip 55d0 sp 00007ffd1c5ff000 error 6\nMemoryError\n"""
+WORDS = [
+    b"1.5G",
+    b"1:30:00",
+    b"1-100:2,7",
+    b"run.o12.3",
+    b"user:a* priority:>0.5",
+    b"-l h_rt=1::,scr=1G -pe smp 2-4 -t 1-9:2",
+]
+PARSERS = {
+    "accounting": (read_accounting, lines_of("*/accounting*")),
+    "reporting": (reporting.parse_job_event, lines_of("*/reporting*")),
+    "messages": (read_log, captured("*/execd-messages")),
+    "xml": (read_qstat, captured("*/*.xml")),
+    "complexes": (lambda data: complexes.parse_complexes(decode(data)), captured("*/qconf-sc.txt")),
+    "settings": (read_settings, [*POLICIES, (CHECKOUT / "tests/formats/1/sgetools.toml").read_bytes()]),
+    "protocol": (read_submission, [job for text in captured("*/jsv-input.txt") for job in text.split(b"START\n")]),
+    "spool": (
+        read_spool,
+        captured("*/jobs/h_cpu.5.1/config") + captured("*/jobs/*.17.1/error") + captured("*/jobs/qdel.*/trace"),
+    ),
+    "schedule": (read_schedule, captured("*/schedule")),
+    "record": (read_record, [(CHECKOUT / "tests/formats/1/abort_reason").read_bytes()]),
+    "typed words": (read_typed_words, WORDS),
+    "output and kernel log": (read_last_words, [KERNEL]),
+}
+
+
+def mutate(data, generator):
+    for _ in range(generator.randint(1, 4)):
+        at = generator.randint(0, len(data))
+        digits = len(data[at:]) - len(data[at:].lstrip(b"0123456789."))
+        piece = generator.choice(
+            (
+                generator.choice(TOKENS),
+                generator.choice(TOKENS),
+                b"",
+                data[at : at + 40] * generator.choice((2, 2, 2, 300)),
+            )
+        )
+        data = data[:at] + piece + data[at + generator.choice((0, 1, digits, digits, 20)) :]
+    return data
+
+
+def try_one(name, generator):
+    parse, seeds = PARSERS[name]
+    data = mutate(generator.choice(seeds), generator)
+    try:
+        parse(data)
+    except SgetoolsError:
+        pass
+    except BaseException:
+        print(f"{name} fails on {shlex.quote(repr(data[:3000]))}", file=sys.stderr)
+        raise
+
+
+def too_slow(*_):
+    raise TimeoutError("one input took more than 2 s of CPU")
+
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_AS, (512 << 20,) * 2)
+    signal.signal(signal.SIGPROF, too_slow)
+    for name in sys.argv[2:] or PARSERS:
+        generator, deadline, cases = random.Random(), time.monotonic() + float((sys.argv[1:] or [120])[0]), 0
+        while time.monotonic() < deadline:
+            signal.setitimer(signal.ITIMER_PROF, 2)
+            try_one(name, generator)
+            cases += 1
+        print(f"{name}: {cases} cases, no fault", flush=True)
+    signal.setitimer(signal.ITIMER_PROF, 0)

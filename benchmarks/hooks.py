@@ -1,0 +1,88 @@
+"""What the prolog and epilog cost, beside a bare Python and a prolog that asks qstat.
+
+The installed scripts are run as the shepherd runs them, from the spool directory of a real job.
+"""
+
+import os
+import sys
+
+from measure import conclude, judge, medians, show, submit_held
+from support import SGETOOLS, Site, wait_until
+
+BUSY_SITE = '[devices.gpu]\nids = [0, 1, 2, 3]\nvariables = "CUDA_VISIBLE_DEVICES"\n'
+LOG_LINE = (
+    b'12/25/2026 11:01:53|  main|node1|W|job 8.1 exceeds job soft limit "s_vmem" of queue "q@h" (2.0 > limit:1.0)\n'
+)
+
+
+def connections(site):
+    return int(site.run(["grep", "Tcp:", "/proc/net/snmp"]).stdout.splitlines()[1].split()[5])
+
+
+def ended_job(site, script, options=""):
+    job = site.finish(site.submit(script, options))
+    return job, site.spool(job)
+
+
+def lookup_time(site, job):
+    return medians(site, {"why": [*SGETOOLS, "why", job]}, 15)["why"]
+
+
+with Site() as site:
+    site.install()
+    site.configure(execd_params="KEEP_ACTIVE=true")
+    site.configure_scheduler(schedule_interval="0:0:15", flush_submit_sec=1)
+    hooks = {name: ["/usr/bin/env", "-i", site.home / name] for name in ("prolog", "epilog")}
+    bare = {"bare": [sys.executable, "-I", "-S", "-c", "pass"]}
+    _, succeeded = ended_job(site, "true", "-l scr=88G,gpu=1")
+    killed_job, killed = ended_job(site, "sleep 100", "-l h_rt=1")
+    running = site.submit("sleep 3600", "-l scr=88G")
+    site.await_state(running, "r")
+    site.configure(jsv_url="none")  # Its look at the complexes twice a minute would count below.
+    site.configure_scheduler(flush_submit_sec=0)
+    submit_held(site, 10_000)
+
+    before = connections(site)
+    for label, settings in (("", ""), (" with a device", BUSY_SITE)):
+        with site.settings(settings):
+            took = medians(site, bare | hooks, 60, cwd=succeeded)
+        show("python -I -S -c pass", 1000 * took["bare"], "ms")
+        for name in hooks:
+            show(f"{name}{label}", 1000 * took[name], "ms")
+            judge(f"{name}{label} / bare Python", took[name] / took["bare"], 5)
+    assert "SGE_GRANTED_scratch=94489280512" in (succeeded / "environment").read_text()
+    abort = {"abort": ["sh", "-c", f"rm abort_reason; exec /usr/bin/env -i {site.home}/epilog"]}
+    small = medians(site, bare | abort, 30, cwd=killed)
+    show("epilog after a kill / bare Python", small["abort"] / small["bare"])
+    judge("connections to qmaster by the hooks", connections(site) - before, 0)
+    before = connections(site)
+    scraping = medians(site, {"qstat": ["sh", "-c", f"qstat -j {running} | grep resource_list"]}, 20)["qstat"]
+    show("a `qstat -j | grep` prolog with 10,000 jobs pending", 1000 * scraping, "ms")
+    show("its connections to qmaster, each", (connections(site) - before) / 20)
+
+    messages = site.execd_spool() / "messages"
+    real = messages.read_bytes()
+    with messages.open("wb") as file:
+        file.writelines([LOG_LINE * 10_000] * ((1 << 30) // (10_000 * len(LOG_LINE))) + [real])
+    os.sync()
+    large = medians(site, bare | abort, 30, cwd=killed)
+    assert "limit=h_rt" in (killed / "abort_reason").read_text()
+    judge(
+        "epilog with 1 GB of messages / with none",
+        (large["abort"] / large["bare"]) / (small["abort"] / small["bare"]),
+        1.25,
+    )
+
+    site.run(["qdel", "-u", site.alice], timeout=None)
+    wait_until(lambda: not site.state(running), "the queue to empty")
+    few = lookup_time(site, killed_job)
+    (record,) = site.home.glob(f"records/jobs/*/{killed_job}/*")
+    for job in range(10, 100_010):  # Ten tasks each, as links to save the disk.
+        if job % 5000 == 10:
+            source = site.write(f"record-{job}", record.read_text())
+        os.makedirs(directory := f"{site.home}/records/jobs/{job // 1000}/{job}", exist_ok=True)
+        for task in range(1, 11):
+            os.link(source, f"{directory}/{job}-{task}-1-node1")
+    os.sync()
+    judge("why with a million records / with one", lookup_time(site, killed_job) / few, 1.25)
+conclude()

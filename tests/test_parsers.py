@@ -1,0 +1,49 @@
+"""Every parser on damaged input, and on input past its limit."""
+
+import subprocess
+import sys
+
+import pytest
+from fuzz import PARSERS, try_one
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sgetools.gridengine.ranges import parse_ranges, range_texts
+from sgetools.progress import Progress, context_for, read_progress
+from sgetools.text import printable
+
+
+@pytest.mark.parametrize("name", PARSERS)
+@given(generator=st.randoms(use_true_random=False))
+def test_damaged_input_is_read_or_refused_and_nothing_else(name, generator):
+    try_one(name, generator)
+
+
+@given(st.sets(st.integers(1, 40)))
+def test_ranges_hold_exactly_their_tasks(numbers):
+    assert [task for text in range_texts(numbers) for task in parse_ranges(text)[0]] == sorted(numbers)
+
+
+@given(st.integers(0, 100), st.text(max_size=50), st.none() | st.integers(1, 75000))
+def test_progress_survives_a_context_that_cannot_quote(percent, message, task):
+    context = dict(item.split("=") for item in context_for(Progress(percent, message), task).split(","))
+    assert read_progress(context, task) == (percent, printable(message).strip())
+    assert read_progress(context, (task or 0) + 64) is None
+
+
+def capped(*arguments):
+    """With less memory than the file has bytes, and little CPU time."""
+    command = ["sh", "-c", 'ulimit -v 400000; ulimit -t 20; exec "$@"', "sh", sys.executable, "-m", "sgetools"]
+    return subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True, env={})
+
+
+def test_input_past_a_limit_is_refused_without_being_held(tmp_path):
+    with open(huge := tmp_path / "huge", "wb") as file:
+        file.truncate(500 << 20)
+    assert "larger than the limit of 1 MiB" in capped("policy", "check", huge).stderr
+    report = capped("report", "--accounting", huge)
+    assert report.returncode == 0 and "could not be read" in report.stderr
+    (many := tmp_path / "many").write_text("".join(f'[[rule]]\nname = "{n}"\nexempt = true\n' for n in range(1001)))
+    assert "limit of 1000" in capped("policy", "check", many).stderr
+    (deep := tmp_path / "deep").write_text("a = " + "[" * 100_000)
+    assert "not valid TOML" in capped("policy", "check", deep).stderr
