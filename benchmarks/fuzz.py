@@ -31,8 +31,9 @@ from sgetools.gridengine import (
     messages,
     ranges,
     reporting,
+    schedule,
+    values,
 )
-from sgetools.gridengine import schedule, values
 from sgetools.gridengine.accounting_totals import Grouping, add_successes
 from sgetools.gridengine.spool import JobSpool
 from sgetools.home import Home
@@ -113,7 +114,9 @@ def read_qstat(data):
 def read_settings(data):
     document = parse_settings(Home("/"), data).document
     advice.site_advice(document)
-    job = Job(submission_for("-l h_vmem=1G,h_rt=9999,gpu=1 -pe smp 4".split(), "alice", "users", COMPLEXES), COMPLEXES)
+    job = Job(
+        submission_for(["-l", "h_vmem=1G,h_rt=9999,gpu=1", "-pe", "smp", "4"], "alice", "users", COMPLEXES), COMPLEXES
+    )
     with contextlib.suppress(Reject):
         apply_rules(parse_jsv(document, COMPLEXES, "/", None, "").policy.rules, job)
 

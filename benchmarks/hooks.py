@@ -32,9 +32,15 @@ with Site() as site:
     site.install()
     site.configure(execd_params="KEEP_ACTIVE=true")
     site.configure_scheduler(schedule_interval="0:0:15", flush_submit_sec=1)
+    # The prolog takes the signature out of `environment`, so each round gets the file as execd wrote it.
+    keep = site.write("keep", "#!/bin/sh\ncp $SGE_JOB_SPOOL_DIR/environment $SGE_JOB_SPOOL_DIR/original\n", 0o755)
+    ours = site.run(["qconf", "-sq", "all.q"], env={"SGE_SINGLE_LINE": "1"}).stdout.split("prolog", 1)[1].split("\n")[0]
+    site.configure_queue(prolog=f"root@{keep}")
+    _, succeeded = ended_job(site, "true", "-l scr=88G,gpu=1")
+    site.configure_queue(prolog=ours.strip())
+    restore = {"restore": ["cp", "original", "environment"]}
     hooks = {name: ["/usr/bin/env", "-i", site.home / name] for name in ("prolog", "epilog")}
     bare = {"bare": [sys.executable, "-I", "-S", "-c", "pass"]}
-    _, succeeded = ended_job(site, "true", "-l scr=88G,gpu=1")
     killed_job, killed = ended_job(site, "sleep 100", "-l h_rt=1")
     running = site.submit("sleep 3600", "-l scr=88G")
     site.await_state(running, "r")
@@ -45,7 +51,7 @@ with Site() as site:
     before = connections(site)
     for label, settings in (("", ""), (" with a device", BUSY_SITE)):
         with site.settings(settings):
-            took = medians(site, bare | hooks, 60, cwd=succeeded)
+            took = medians(site, bare | restore | hooks, 60, cwd=succeeded)
         show("python -I -S -c pass", 1000 * took["bare"], "ms")
         for name in hooks:
             show(f"{name}{label}", 1000 * took[name], "ms")

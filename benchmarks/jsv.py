@@ -1,5 +1,6 @@
 """What the JSV costs a submission, beside no JSV and the stock Perl library."""
 
+import contextlib
 import statistics
 
 from measure import conclude, judge, show, submit_held, timings
@@ -35,22 +36,32 @@ when = {{ pe = "smp", slots = ">= 2" }}
 set_variables = {{ THREADS{0} = "{{slots}}" }}
 """
 
-with Site() as site:
-    site.install()
+RULES = "".join(map(FIVE_RULES.format, range(1, 5)))
+
+
+def set_up(site, name):
     site.configure_scheduler(schedule_interval="0:0:15", flush_submit_sec=0)
-    ours, rules = site.home / "jsv", "".join(map(FIVE_RULES.format, range(1, 5)))
-    variants = {"no JSV": ("none", ""), "Perl": (site.write("perl-jsv", PERL, 0o755), "")}
-    variants |= {"injection": (ours, ""), "20 rules": (ours, rules)}
+    if name == "Perl":
+        site.configure(jsv_url=site.write("perl-jsv", PERL, 0o755))
+    elif name != "no JSV":
+        site.install()
+        site.write(site.home / "sgetools.toml", RULES if name == "20 rules" else "")
+    job = site.held("-l h_rt=600,scr=1G")
+    assert ("s_rt" in job["hard"], "SGE_RES_scratch" in job["env"]) == (name == "20 rules", name != "no JSV")
+    timings(site, QSUB, 60, user=site.alice)
+    return site
+
+
+# A cell for each, taking short turns, so that a noisy moment hits them all alike.
+with contextlib.ExitStack() as stack:
+    variants = {name: set_up(stack.enter_context(Site()), name) for name in ("no JSV", "Perl", "injection", "20 rules")}
     seconds, rates = {name: [] for name in variants}, {name: [] for name in variants}
+    for _ in range(20):
+        for name, site in variants.items():
+            seconds[name] += [took for took, _ in timings(site, QSUB, 20, user=site.alice)["qsub"]]
     for _ in range(3):
-        for name, (url, settings) in variants.items():
-            site.configure(jsv_url=url)
-            with site.settings(settings):
-                assert ("s_rt" in site.held("-l h_rt=600,scr=1G")["hard"]) == bool(settings)
-                submit_held(site, 20)
-                seconds[name] += [took for took, _ in timings(site, QSUB, 100, user=site.alice)["qsub"]]
-                rates[name].append(submit_held(site, 200))
-            site.run(["qdel", "-u", site.alice])
+        for name, site in variants.items():
+            rates[name].append(submit_held(site, 200))
     median = {name: statistics.median(runs) for name, runs in seconds.items()}
     for name in variants:
         show(f"{name}: median qsub", 1000 * median[name], "ms")

@@ -45,6 +45,7 @@ class NodeState:
         self.outbox = f"{self.path}/outbox"
         self.judged = f"{self.path}/judged"
         self.queue_limits = f"{self.path}/queue-limits"
+        self.parsed_settings = f"{self.path}/settings.marshal"
         self.requeues = f"{self.path}/requeues"
         self.device_leases = f"{self.path}/devices"
         self.device_lock = f"{self.path}/devices.lock"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import marshal
 import os
 import re
 import sys
@@ -56,8 +58,9 @@ class Settings(NamedTuple):
         return bool(self.devices or self.scratch or self.has_required_hook or self.unserved)
 
 
-def parse_settings(home: Home, data: bytes) -> Settings:
-    document = Table(_parse_toml(data), keys=_SECTIONS)
+def parse_settings(home: Home, data: bytes, cache: str = "") -> Settings:
+    """With `cache`, the path of one, the document lacks the rules."""
+    document = Table(_parse_with_cache(data, cache) if cache else _parse_toml(data), keys=_SECTIONS)
     if document.number("format", FORMAT, 1, 1000) > FORMAT:
         document.fail("format", "this file was written for a newer sgetools.")
     records = document.table("records", ("directory", "keep_days"))
@@ -88,14 +91,19 @@ def read_settings_file(path: str) -> bytes:
 
 
 def load_settings(
-    home: Home, last_good: str = "", *, remember: bool = False, check: Callable[[Settings], object] | None = None
+    home: Home,
+    last_good: str = "",
+    *,
+    remember: bool = False,
+    cache: str = "",
+    check: Callable[[Settings], object] | None = None,
 ) -> Settings:
     """Never fails: a broken file gives the last good settings, or the defaults, with `problem` set."""
     last_good = last_good or home.last_good_settings
     data = b""
     try:
         data = read_settings_file(home.settings)
-        settings = parse_settings(home, data)
+        settings = parse_settings(home, data, cache)
         if check:
             check(settings)
     except SettingsError as error:
@@ -130,6 +138,18 @@ def _fall_back(home: Home, copies: set[str], broken: bytes) -> Settings:
     ):
         unserved.add("slots")  # Every job has some.
     return settings._replace(unserved=frozenset(unserved))
+
+
+def _parse_with_cache(data: bytes, path: str) -> dict[str, Any]:
+    """Importing the TOML parser would be a sixth of a hook's time."""
+    with contextlib.suppress(EOFError, ValueError, TypeError):
+        source, cached = marshal.loads(read_if_present(path, 4 * MAX_BYTES))
+        if source == data:
+            return dict(cached)
+    values = {key: value for key, value in _parse_toml(data).items() if key != "rule"}
+    with contextlib.suppress(OSError, ValueError):
+        write_atomically(path, marshal.dumps((data, values)))
+    return values
 
 
 def _parse_toml(data: bytes) -> dict[str, Any]:

@@ -23,9 +23,9 @@ COMMAND = (sys.executable, "-m", "sgetools")
 
 def line(job, failed=0, status=0, *, end=NOW, name="x", owner="ann", task=0, category="NONE", scale=1, tail=":0:0"):
     times = ":".join(str(int(t * scale)) for t in ((end - 70, end - 60, end) if end else (0, 0, 0)))
-    usage = "1.0:1.0:500.000000" + ":0" * 14
+    usage = f"{60 if end else 0}:1.0:1.0:500.000000" + ":0" * 14
     return (
-        f"all.q:n1:g:{owner}:{name}:{job}:sge:0:{times}:{failed}:{status}:{60 if end else 0}:{usage}:NONE:dept:NONE:2:{task}"
+        f"all.q:n1:g:{owner}:{name}:{job}:sge:0:{times}:{failed}:{status}:{usage}:NONE:dept:NONE:2:{task}"
         f":2.0:0.1:0.0:{category}:0.000000:NONE:1048576.0{tail}\n"
     )
 

@@ -1,7 +1,6 @@
+import pytest
 from soak import soak
 from support import Site
-
-import pytest
 
 
 def test_a_short_bad_week(engine):

@@ -1,7 +1,6 @@
 """Each view against qstat and qacct, as the owner, as another user and as a manager."""
 
 import json
-import signal
 
 import pytest
 from support import CHECKOUT, IS_ROOT, Site, needs_root, python, wait_until

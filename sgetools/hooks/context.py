@@ -32,7 +32,8 @@ class HookContext:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
         self.allow(_STARTUP_SECONDS)
         self._as_admin.__enter__()
-        self.settings = load_settings(self.home, self.node.last_good_settings, remember=True)
+        node = self.node
+        self.settings = load_settings(self.home, node.last_good_settings, remember=True, cache=node.parsed_settings)
         self.store = RecordStore(self.settings.records)
         self.allow(self.settings.hook_timeout)
         return self

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
+from functools import lru_cache
 from typing import Generic, NamedTuple, TypeVar
 
 from sgetools.gridengine.complexes import Complexes
@@ -36,12 +37,13 @@ class _Field(Generic[T]):
         self._name, self._read, self._write = name, read, write
 
     def __get__(self, job: Job, _: object = None) -> T:
-        return self._read(job.parameters.get(self._name, ""))
+        return self._read(job.parameters.text(self._name))
 
     def __set__(self, job: Job, value: T) -> None:
         job.parameters.assign(self._name, self._write(value))
 
 
+@lru_cache(maxsize=256)
 def _integer(text: str) -> int:
     """0 for what is absent, or is a user's imitation of the protocol."""
     return int(text) if text.isascii() and text.removeprefix("-").isdigit() and len(text) < 12 else 0
@@ -100,32 +102,32 @@ class Job:
 
     @property
     def user(self) -> str:
-        return self.parameters.get("USER", "")
+        return self.parameters.text("USER")
 
     @property
     def group(self) -> str:
         """The primary one."""
-        return self.parameters.get("GROUP", "")
+        return self.parameters.text("GROUP")
 
     @property
     def job_id(self) -> int:
         """0 in a client JSV."""
-        return _integer(self.parameters.get("JOB_ID", ""))
+        return _integer(self.parameters.text("JOB_ID"))
 
     @property
     def command(self) -> str:
-        name = self.parameters.get("CMDNAME", "")
+        name = self.parameters.text("CMDNAME")
         return "" if name == "NONE" else name
 
     @property
     def arguments(self) -> tuple[str, ...]:
-        count = min(_integer(self.parameters.get("CMDARGS", "")), len(self.parameters))
-        return tuple(self.parameters.get(f"CMDARG{at}", "") for at in range(count))
+        count = min(_integer(self.parameters.text("CMDARGS")), len(self.parameters))
+        return tuple(self.parameters.text(f"CMDARG{at}") for at in range(count))
 
     @property
     def pe(self) -> ParallelRequest | None:
-        name = self.parameters.get("pe_name")
-        low, high = (max(1, _integer(self.parameters.get(key, ""))) for key in ("pe_min", "pe_max"))
+        name = self.parameters.text("pe_name")
+        low, high = (max(1, _integer(self.parameters.text(key))) for key in ("pe_min", "pe_max"))
         return ParallelRequest(name, low, max(low, high)) if name else None
 
     @pe.setter
@@ -137,16 +139,18 @@ class Job:
     @property
     def slots(self) -> int:
         """The fewest that the job would run with."""
-        return request.min if (request := self.pe) else 1
+        text = self.parameters.text
+        return max(1, _integer(text("pe_min"))) if text("pe_name") else 1
 
     @property
     def max_slots(self) -> int:
-        return request.max if (request := self.pe) else 1
+        text = self.parameters.text
+        return max(self.slots, _integer(text("pe_max"))) if text("pe_name") else 1
 
     @property
     def tasks(self) -> range | None:
         """None for a job that is no array, and for `-t 1`, which a JSV cannot tell from one."""
-        first, last, step = (max(1, _integer(self.parameters.get(key, ""))) for key in ("t_min", "t_max", "t_step"))
+        first, last, step = (max(1, _integer(self.parameters.text(key))) for key in ("t_min", "t_max", "t_step"))
         return range(first, last + 1, step) if "t_max" in self.parameters else None
 
     @property
@@ -161,7 +165,7 @@ class Job:
     @property
     def is_bound(self) -> bool:
         strategy = self.parameters.get("binding_strategy", "no_job_binding")
-        return strategy != "no_job_binding" or _integer(self.parameters.get("bamount", "")) > 0
+        return strategy != "no_job_binding" or _integer(self.parameters.text("bamount")) > 0
 
     def bind(self, cores: int) -> None:
         """As `-binding linear:CORES`, or its equal in Open Cluster Scheduler 9.1."""
@@ -173,6 +177,12 @@ class Job:
     def warn(self, text: str) -> None:
         """To qmaster's log, or from a client JSV to the user's terminal."""
         self.log.append(("WARNING", text))
+
+
+def hard_lists(job: Job) -> tuple[Resources, ...]:
+    """The job's own, and those of its scopes if it has any."""
+    is_scoped = job.parameters.text("master_l_hard") or job.parameters.text("slave_l_hard")
+    return (job.hard, job.master_hard, job.slave_hard) if is_scoped else (job.hard,)
 
 
 def changes_of(job: Job) -> Changes:

@@ -11,10 +11,11 @@ import time
 from typing import Protocol
 
 from sgetools.jsv.outcomes import NeedsEnvironment
-from sgetools.jsv.protocol import REJECT, Answer, Command, Conversation, State, Submission, Unsendable
+from sgetools.jsv.protocol import PADDING_LINE, REJECT, Answer, Command, Conversation, State, Submission, Unsendable
 
 # Once a plugin has read a variable, the environment is asked for with every job for this long.
 _KEEP_ASKING = 600
+_F_GETPIPE_SZ = 1032  # fcntl names it from Python 3.10 on.
 
 
 class Verifier(Protocol):
@@ -41,14 +42,35 @@ def take_pipes(stray_output: str = os.devnull) -> tuple[int, int]:
     return pipes
 
 
+class _Padding:
+    """Enough lines that qmaster is still reading them, and not asleep for 10 ms, when the answer is ready.
+
+    Each line costs it a little, and how many are enough depends on the machine and the policy. So they are adjusted.
+    """
+
+    def __init__(self, pipe: int) -> None:
+        self._pipe = pipe
+        # More than the pipe holds would block us while qmaster is blocked sending a large job.
+        try:
+            room = fcntl.fcntl(pipe, _F_GETPIPE_SZ) - 3 * select.PIPE_BUF
+        except OSError:
+            room = 0
+        self._most = max(0, room // len(PADDING_LINE))
+        self.lines = min(800, self._most)
+
+    def adjust(self) -> None:
+        was_in_time = _unread(self._pipe) > 0
+        self.lines = min(max(200, self.lines + (-10 if was_in_time else 40)), self._most)
+
+
 def serve(verifier: Verifier, source: int, sink: int) -> None:
     """Until QUIT, or until Grid Engine closes a pipe."""
     conversation = Conversation()
-    environment_needed_until = 0.0
+    padding, environment_needed_until = _Padding(sink), 0.0
 
     def greet() -> None:
         wants = verifier.wants_environment or time.monotonic() < environment_needed_until
-        _write(sink, conversation.greet(wants_environment=wants, padded=verifier.answers_ahead))
+        _write(sink, conversation.greet(wants_environment=wants, padding=padding.lines * verifier.answers_ahead))
 
     try:
         while True:
@@ -57,7 +79,9 @@ def serve(verifier: Verifier, source: int, sink: int) -> None:
                 return
             if isinstance(event, Submission):
                 try:
-                    _respond(conversation, verifier.verify(event), source, sink)
+                    answer = verifier.verify(event)
+                    padding.adjust()
+                    _respond(conversation, answer, source, sink)
                 except NeedsEnvironment:
                     environment_needed_until = time.monotonic() + _KEEP_ASKING
                     if _respond(conversation, None, source, sink):

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, MutableMapping
+from functools import lru_cache
 from typing import Union
 
 from sgetools.gridengine.complexes import Complexes, parse_resource_list
 from sgetools.gridengine.limits import LIMITS, TIME_LIMITS
-from sgetools.gridengine.values import BadValue, format_plain
+from sgetools.gridengine.values import BadValue, format_plain, parse_number
 from sgetools.jsv.amounts import BY_TYPE, Amount, Duration, Memory
 from sgetools.jsv.outcomes import NeedsEnvironment
 from sgetools.jsv.parameters import ALIASES, as_a_jsv_writes_it, check_change
 from sgetools.jsv.protocol import Unsendable, environment_line
 
 Value = Union[Amount, str]
+_REQUEST = re.compile(r"[^\s,=]+=[^\s,]+")
+_parsed_number = lru_cache(maxsize=1024)(parse_number)
 
 
 class Parameters(MutableMapping[str, str]):
@@ -29,11 +32,18 @@ class Parameters(MutableMapping[str, str]):
     def __getitem__(self, name: str) -> str:
         return self._values[ALIASES.get(name, name)]
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._values or (name in ALIASES and ALIASES[str(name)] in self._values)
+
+    def text(self, name: str) -> str:
+        """Empty if it is absent. Rules ask this many times a job, and `get` is slow for what is absent."""
+        return self._values.get(name, "")
+
     def __setitem__(self, name: str, value: str) -> None:
         name, value = ALIASES.get(name, name), str(value)
         if self._values.get(name) != value:
             check_change(name, value)
-            if re.fullmatch(r"CMDARG\d+", name) and name not in self._values:
+            if name.startswith("CMDARG") and name not in self._values:
                 raise Unsendable("Grid Engine mishandles an argument that a JSV adds")
             self._values[name] = self.changes[name] = value
 
@@ -66,10 +76,15 @@ class Resources(MutableMapping[str, Value]):
 
     def texts(self) -> dict[str, str]:
         """The values as they were typed."""
-        text = self._parameters.get(self._parameter, "")
+        text = self._parameters.text(self._parameter)
         if text != self._parsed[0]:
             self._parsed = text, {self._full(name): value for name, value in parse_resource_list(text).items()}
         return self._parsed[1]
+
+    def number(self, full_name: str) -> float | None:
+        """For the rules of sgetools.toml, which know full names and run many times a job. None if it is absent."""
+        text = self.texts().get(full_name)
+        return None if text is None else _parsed_number(text)
 
     def amount(self, name: str, default: float | str = 0) -> Amount:
         """For calculating: always a number."""
@@ -100,14 +115,12 @@ class Resources(MutableMapping[str, Value]):
         elif kind is Duration:
             text = format_plain(round(Duration(value), 0))  # As qmaster itself rewrites it.
         else:
-            text = (
-                value
-                if isinstance(value, str)
-                else str(value if isinstance(value, Amount) else (kind or Amount)(value))
-            )
-        if kind and not kind(text) >= 0 or not re.fullmatch(r"[^\s,=]+=[^\s,]+", f"{name}={text}"):
-            raise Unsendable(f"{name}={text} is not a request")
-        self._store(self.texts() | {self._full(name): text})
+            text = str(value if isinstance(value, (str, Amount)) else (kind or Amount)(value))
+        texts, name = self.texts(), self._full(name)
+        if texts.get(name) != text:
+            if (kind and not _parsed_number(text) >= 0) or not _REQUEST.fullmatch(f"{name}={text}"):
+                raise Unsendable(f"{name}={text} is not a request")
+            self._store(texts | {name: text})
 
     def __delitem__(self, name: str) -> None:
         texts = dict(self.texts())
@@ -124,7 +137,9 @@ class Resources(MutableMapping[str, Value]):
         return repr(dict(self))
 
     def _store(self, texts: dict[str, str]) -> None:
-        self._parameters.assign(self._parameter, ",".join(f"{name}={text}" for name, text in texts.items()))
+        joined = ",".join(f"{name}={text}" for name, text in texts.items())
+        self._parameters.assign(self._parameter, joined)
+        self._parsed = joined, texts
 
     def _full(self, name: str) -> str:
         entry = self._complexes.get(name)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from datetime import datetime
+from functools import lru_cache
 
 from sgetools.jsv.protocol import Unsendable, parameter_line
 from sgetools.tables import suggestion
@@ -53,14 +54,18 @@ _COMPILED = [(re.compile(names), re.compile(form, re.ASCII), words) for names, (
 _BROKEN = ("c_interval", "c_occasion")
 
 
+@lru_cache(maxsize=256)
+def _form_of(name: str) -> tuple[re.Pattern[str], str] | None:
+    return next(((form, words) for names, form, words in _COMPILED if names.fullmatch(name)), None)
+
+
 def is_parameter(name: str) -> bool:
-    return name in READ_ONLY or name in _BROKEN or any(names.fullmatch(name) for names, _, _ in _COMPILED)
+    return name in READ_ONLY or name in _BROKEN or bool(_form_of(name))
 
 
 def check_change(name: str, value: str | None) -> None:
     """Raises Unsendable unless qmaster would take it. None deletes."""
-    found = next(((form, words) for names, form, words in _COMPILED if names.fullmatch(name)), None)
-    if not found:
+    if not (found := _form_of(name)):
         known = (word for names in _FORMS for word in names.split("|") if word.isidentifier())
         problem = "cannot be changed" if is_parameter(name) else f"is not a JSV parameter.{suggestion(name, known)}"
         raise Unsendable(f"{name[:40]} {problem}")

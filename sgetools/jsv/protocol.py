@@ -17,8 +17,8 @@ Rules of the engine that shape it:
 from __future__ import annotations
 
 import enum
-import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from sgetools.errors import SgetoolsError
@@ -29,9 +29,7 @@ MAX_JOB_BYTES = 16 << 20
 _MAX_MESSAGE = 1500
 _TAIL = 64
 _LEVELS = ("INFO", "WARNING", "ERROR")
-_NAME = re.compile(r"(?!__JSV_TEST_RESULT)[A-Za-z_]\w{0,199}", re.ASCII)
-# Enough lines that qmaster is still reading them, not asleep, when the answer arrives.
-_PADDING = b"ENV DEL SGETOOLS_SIGNED\n" * 160
+PADDING_LINE = b"ENV DEL SGETOOLS_SIGNED\n"
 
 ACCEPT, REJECT, REJECT_WAIT = "ACCEPT", "REJECT", "REJECT_WAIT"
 
@@ -95,13 +93,13 @@ class Conversation:
                 return self._submission()
         return None
 
-    def greet(self, *, wants_environment: bool, padded: bool = False) -> bytes:
-        """Answers START, or comes ahead of it."""
+    def greet(self, *, wants_environment: bool, padding: int = 0) -> bytes:
+        """Answers START, or comes ahead of it. `padding` lines that change nothing follow it."""
         assert self.state is State.IDLE
         if self._last_line() != b"QUIT":
             self._buffer.clear()
         self.state, self._wants_environment, self._oversized = State.RECEIVING, wants_environment, False
-        return b"SEND ENV\n" * wants_environment + b"STARTED\n" + _PADDING * padded
+        return b"SEND ENV\n" * wants_environment + b"STARTED\n" + PADDING_LINE * padding
 
     def answer(self, answer: Answer) -> bytes:
         assert self.state is State.RECEIVING
@@ -176,12 +174,13 @@ def parameter_line(name: str, value: str | None) -> str:
     return _line("PARAM", name, value)
 
 
+@lru_cache(maxsize=256)  # Most of an answer is the same for every job.
 def environment_line(name: str, value: str | None) -> str:
     return _line("ENV DEL" if value is None else "ENV ADD", name, value)
 
 
 def _line(command: str, name: str, value: str | None) -> str:
-    if not _NAME.fullmatch(name):
+    if not (name.isascii() and name.isidentifier() and len(name) <= 200) or name.startswith("__JSV_TEST"):
         raise Unsendable(f"{name[:40]!r} is not a name that a JSV can set")
     if value is None:
         return f"{command} {name}"

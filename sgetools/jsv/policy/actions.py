@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 from sgetools.grants import RESERVED
 from sgetools.jsv.amounts import Amount
-from sgetools.jsv.job import Job
+from sgetools.jsv.job import Job, hard_lists
 from sgetools.jsv.outcomes import Reject, RejectForNow
-from sgetools.jsv.policy.conditions import matches
+from sgetools.jsv.policy.conditions import matcher
 from sgetools.jsv.policy.expressions import Expression, Vocabulary, as_text, parse_expression
 from sgetools.jsv.protocol import Unsendable, environment_line
 from sgetools.tables import Table
@@ -49,36 +49,39 @@ def _each_resource(act: Callable[[Job, str, Expression], None], *, numbers_only:
 def _set(job: Job, name: str, expression: Expression) -> None:
     """A calculation that leaves nothing, as five minutes less than one does, sets nothing."""
     value = expression.value(job)
-    if isinstance(value, str) or (value is not None and (value > 0 or len(expression.terms) == 1)):
+    if isinstance(value, str) or (value is not None and (float(value) > 0 or len(expression.terms) == 1)):
         job.hard[name] = value
 
 
 def _default(job: Job, name: str, expression: Expression) -> None:
     # Open Cluster Scheduler refuses a resource that is requested both for the whole job and in a scope.
-    if not any(name in requests for requests in (job.hard, job.master_hard, job.slave_hard)):
-        _set(job, name, expression)
+    for requests in hard_lists(job):
+        if name in requests.texts():
+            return
+    _set(job, name, expression)
 
 
 def _bound(*, upper: bool, refuse: bool) -> _Parser:
     def act(job: Job, name: str, expression: Expression) -> None:
-        bound = expression.value(job)
-        for requests in (job.hard, job.master_hard, job.slave_hard):
-            if isinstance(bound, Amount) and name in requests:
-                asked = requests.amount(name)
-                # `nan` is a value to the engine, and must fail either test.
-                if not (asked <= bound if upper else asked >= bound):
-                    if refuse:
-                        side, way = ("more", "less") if upper else ("less", "more")
-                        how = f" ({expression.text})" if len(expression.terms) > 1 else ""
-                        raise Reject(f"{name}={asked} is {side} than allowed. Ask for -l {name}={bound}{how} or {way}.")
-                    requests[name] = bound
+        limit = expression.number(job)
+        for requests in hard_lists(job):
+            number = requests.number(name)
+            # `nan` is a value to the engine, and must fail either test.
+            if limit is None or number is None or (number <= limit if upper else number >= limit):
+                continue
+            asked, bound = requests.amount(name), expression.kind(limit)
+            if refuse:
+                side, way = ("more", "less") if upper else ("less", "more")
+                how = f" ({expression.text})" if len(expression.terms) > 1 else ""
+                raise Reject(f"{name}={asked} is {side} than allowed. Ask for -l {name}={bound}{how} or {way}.")
+            requests[name] = bound
 
     return _each_resource(act)
 
 
 def _remove(rule: Table, key: str, vocabulary: Vocabulary) -> Action:
     names = [vocabulary.resource(rule, key, name) for name in rule.words(key, at_least_one=True)]
-    return lambda job: [part.pop(name, None) for name in names for part in (job.hard, job.master_hard, job.slave_hard)]
+    return lambda job: [part.pop(name, None) for name in names for part in hard_lists(job)]
 
 
 def _require(rule: Table, key: str, vocabulary: Vocabulary) -> Action:
@@ -115,11 +118,11 @@ def _list_parameter(parameter: str, *, only_if_absent: bool = False, single: boo
 
 def _allowed(what: str, option: str, asked_of: Callable[[Job], list[str]]) -> _Parser:
     def parse(rule: Table, key: str, _: Vocabulary) -> Action:
-        allowed = rule.words(key, at_least_one=True)
+        fits = matcher(allowed := rule.words(key, at_least_one=True))
 
         def act(job: Job) -> None:
             for asked in asked_of(job):
-                if asked and not matches([asked, asked.partition("@")[0]], allowed):
+                if asked and not (fits(asked) or fits(asked.partition("@")[0])):
                     raise Reject(
                         f"{what} {asked} is not allowed for this job. Use {option} with: {', '.join(allowed)}."
                     )
@@ -180,9 +183,12 @@ def _set_variables(rule: Table, key: str, _: Vocabulary) -> Action:
     values = {name: str(value) if type(value := table.values[name]) is int else table.text(name) for name in table}
     for name, value in values.items():
         _check_variable(table, name, name, value)
-    return lambda job: job.env.update(
-        {name: value.replace("{slots}", str(job.slots)) for name, value in values.items()}
-    )
+
+    def act(job: Job) -> None:
+        for name, value in values.items():
+            job.env.changes[name] = value.replace("{slots}", str(job.slots))
+
+    return act
 
 
 def _remove_variables(rule: Table, key: str, _: Vocabulary) -> Action:

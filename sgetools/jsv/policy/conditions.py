@@ -8,10 +8,9 @@ import operator
 import re
 import time
 from collections.abc import Callable, Iterable
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
 from functools import lru_cache
 
-from sgetools.jsv.amounts import Amount
 from sgetools.jsv.job import Job
 from sgetools.jsv.policy.expressions import Vocabulary, as_text, parse_expression
 from sgetools.tables import Table
@@ -24,8 +23,9 @@ _OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": opera
 _GROUPS_KEPT_FOR = 60
 
 
-def matches(words: Iterable[str], patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(word, pattern) for word in words if word for pattern in patterns)
+def matcher(patterns: Iterable[str]) -> Callable[[str], object]:
+    """Whether a name fits any of these shell patterns. The empty name fits none."""
+    return re.compile(f"(?=.)(?:{'|'.join(map(translate, patterns))})").match
 
 
 def _named(words_of: Callable[[Job], Iterable[str]]) -> _Parser:
@@ -34,8 +34,8 @@ def _named(words_of: Callable[[Job], Iterable[str]]) -> _Parser:
     def parse(table: Table, key: str, _: Vocabulary) -> Condition:
         if isinstance(wanted := table.values[key], bool):
             return lambda job: any(words_of(job)) == wanted
-        patterns = table.words(key, at_least_one=True)
-        return lambda job: matches(words_of(job), patterns)
+        fits = matcher(table.words(key, at_least_one=True))
+        return lambda job: any(map(fits, words_of(job)))
 
     return parse
 
@@ -49,11 +49,11 @@ def _flag(is_so: Condition) -> _Parser:
 
 
 def _group(table: Table, key: str, _: Vocabulary) -> Condition:
-    groups = table.words(key, at_least_one=True)
+    fits = matcher(groups := table.words(key, at_least_one=True))
 
     def holds(job: Job) -> bool:
         period = time.monotonic() // _GROUPS_KEPT_FOR
-        return matches([job.group], groups) or any(job.user in _members(group, period) for group in groups)
+        return bool(fits(job.group)) or any(job.user in _members(group, period) for group in groups)
 
     return holds
 
@@ -67,28 +67,37 @@ def _members(group: str, _period: float) -> frozenset[str]:
 
 
 def _comparison(
-    table: Table, key: str, type_name: str, vocabulary: Vocabulary, value_of: Callable[[Job], Amount | str | None]
+    table: Table, key: str, type_name: str, vocabulary: Vocabulary, number_of: Callable[[Job], float | None]
 ) -> Condition:
     match = _COMPARISON.fullmatch(as_text(table, key))
     assert match, "the pattern takes any text"
     compare = _OPERATORS.get(match[1], operator.eq)
     expression = parse_expression(table, key, match[2], type_name, vocabulary)
-    if not expression.terms and compare not in (operator.eq, operator.ne):
-        table.fail(key, f"{match[2]!r} is text, which can be compared only with == or !=.")
+    if not expression.terms and (key in CONDITIONS or compare not in (operator.eq, operator.ne)):
+        table.fail(key, f"{match[2]!r} is text, and only a resource that is text can be compared with it, by == or !=.")
+
+    def holds_for_text(job: Job) -> bool:
+        return key in job.hard and fnmatchcase(str(job.hard[key]), expression.text) == (compare is operator.eq)
 
     def holds(job: Job) -> bool:
-        left, right = value_of(job), expression.value(job)
-        if left is None or right is None:
-            return False
-        if isinstance(left, str):
-            return fnmatchcase(left, str(right)) == (compare is operator.eq)
-        return bool(compare(left, right))
+        left, right = number_of(job), expression.number(job)
+        return left is not None and right is not None and bool(compare(left, right))
 
-    return holds
+    return holds if expression.terms else holds_for_text
 
 
 def _count(count_of: Callable[[Job], int]) -> _Parser:
-    return lambda table, key, words: _comparison(table, key, "INT", words, lambda job: Amount(count_of(job)))
+    return lambda table, key, vocabulary: _comparison(table, key, "INT", vocabulary, count_of)
+
+
+def _all_of(conditions: list[Condition]) -> Condition:
+    def holds(job: Job) -> bool:
+        for condition in conditions:  # noqa: SIM110  Twice as quick as all(), and this is a submission's inner loop.
+            if not condition(job):
+                return False
+        return True
+
+    return conditions[0] if len(conditions) == 1 else holds
 
 
 def _resources(table: Table, key: str, vocabulary: Vocabulary) -> Condition:
@@ -96,14 +105,14 @@ def _resources(table: Table, key: str, vocabulary: Vocabulary) -> Condition:
     tests = [_resource(requests, name, vocabulary) for name in requests]
     if not tests:
         table.fail(key, 'names no resource. Write it like { gpu = true, h_vmem = "> 64G" }.')
-    return lambda job: all(test(job) for test in tests)
+    return _all_of(tests)
 
 
 def _resource(requests: Table, key: str, vocabulary: Vocabulary) -> Condition:
     name = vocabulary.resource(requests, key, key)
     if isinstance(wanted := requests.values[key], bool):
-        return lambda job: (job.hard.get(name, 0) != 0) == wanted  # gpu=0 and exclusive=false ask for nothing.
-    return _comparison(requests, key, vocabulary.type_of(name), vocabulary, lambda job: job.hard.get(name))
+        return lambda job: (name in job.hard.texts() and job.hard[name] != 0) == wanted  # gpu=0 asks for nothing.
+    return _comparison(requests, key, vocabulary.type_of(name), vocabulary, lambda job: job.hard.number(name))
 
 
 def _clock(compare: Callable[[float, float], bool]) -> _Parser:
@@ -122,7 +131,7 @@ CONDITIONS: dict[str, _Parser] = {
     "group": _group,
     "project": _named(lambda job: [job.project]),
     "queue": _named(lambda job: [name for queue in job.queues for name in (queue, queue.partition("@")[0])]),
-    "pe": _named(lambda job: [job.parameters.get("pe_name", "")]),
+    "pe": _named(lambda job: [job.parameters.text("pe_name")]),
     "job_name": _named(lambda job: [job.name]),
     "slots": _count(lambda job: job.slots),
     "max_slots": _count(lambda job: job.max_slots),
@@ -141,5 +150,5 @@ def parse_conditions(rule: Table, key: str, vocabulary: Vocabulary) -> Condition
     for table in rule.tables(key, CONDITIONS):
         if not table.values:
             rule.fail(key, "is empty. Leave it out, or give it a condition.")
-        alternatives.append([CONDITIONS[name](table, name, vocabulary) for name in table])
-    return lambda job: any(all(holds(job) for holds in conditions) for conditions in alternatives)
+        alternatives.append(_all_of([CONDITIONS[name](table, name, vocabulary) for name in table]))
+    return alternatives[0] if len(alternatives) == 1 else lambda job: any(holds(job) for holds in alternatives)

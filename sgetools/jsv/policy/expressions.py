@@ -52,6 +52,12 @@ class Expression(NamedTuple):
         """None if it names a resource that the job does not request."""
         if not self.terms:
             return self.text
+        number = self.number(job)
+        return None if number is None else self.kind(number)
+
+    def number(self, job: Job) -> float | None:
+        if len(self.terms) == 1 and isinstance(constant := self.terms[0][1], float):
+            return constant
         sums = []
         for operator, operand in self.terms:
             number = operand if isinstance(operand, float) else _operand(job, operand)
@@ -66,13 +72,13 @@ class Expression(NamedTuple):
             # Down, so that a share per slot stays within the whole.
             unit = 1 << 20 if self.kind is Memory and total >= 100 << 20 else 1
             total = total // unit * unit if self.is_whole else total
-        return None if math.isnan(total) else self.kind(total)
+        return None if math.isnan(total) else total
 
 
 def _operand(job: Job, name: str) -> float | None:
     if name in _OF_THE_JOB:
         return len(job.tasks or "1") if name == "tasks" else int(getattr(job, name))
-    return float(job.hard.amount(name)) if name in job.hard else None
+    return job.hard.number(name)
 
 
 def as_text(table: Table, key: str) -> str:
