@@ -57,9 +57,9 @@ with Site() as site:
             show(f"{name}{label}", 1000 * took[name], "ms")
             judge(f"{name}{label} / bare Python", took[name] / took["bare"], 5)
     assert "SGE_GRANTED_scratch=94489280512" in (succeeded / "environment").read_text()
-    abort = {"abort": ["sh", "-c", f"rm abort_reason; exec /usr/bin/env -i {site.home}/epilog"]}
+    abort = {"forget": ["rm", "abort_reason"], "abort": hooks["epilog"]}
     small = medians(site, bare | abort, 30, cwd=killed)
-    show("epilog after a kill / bare Python", small["abort"] / small["bare"])
+    judge("epilog after a kill / bare Python", small["abort"] / small["bare"], 5)
     judge("connections to qmaster by the hooks", connections(site) - before, 0)
     before = connections(site)
     scraping = medians(site, {"qstat": ["sh", "-c", f"qstat -j {running} | grep resource_list"]}, 20)["qstat"]

@@ -18,7 +18,7 @@ def encode(text: str) -> bytes:
 
 def printable(text: str) -> str:
     """One line that a terminal, a log or a record shows as it is."""
-    return text.translate(_REPLACEMENTS)
+    return text if text.isprintable() else text.translate(_REPLACEMENTS)
 
 
 def printable_lines(text: str) -> str:

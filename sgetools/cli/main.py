@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import signal
 import sys
@@ -33,6 +34,7 @@ def group() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Imports and long lists make many objects and little garbage.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

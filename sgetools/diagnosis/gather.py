@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import pwd
 import time
@@ -10,7 +9,6 @@ from collections.abc import Iterable
 
 from sgetools.diagnosis import kernel_log
 from sgetools.diagnosis.evidence import Attempt, Evidence
-from sgetools.diagnosis.lookup import failed_task_among, find_records
 from sgetools.diagnosis.output import read_failure
 from sgetools.diagnosis.phrases import wallclock
 from sgetools.diagnosis.rules import FILE_RLIMITS, MEMORY_RLIMITS, diagnose
@@ -86,6 +84,10 @@ def _with_kernel_log(evidence: Evidence, path: str) -> Evidence:
 
 
 def _with_failed_task(evidence: Evidence, store: RecordStore, admin: Account) -> Evidence:
+    import json
+
+    from sgetools.diagnosis.lookup import failed_task_among, find_records
+
     attempt = evidence.attempt
 
     def search() -> bytes:

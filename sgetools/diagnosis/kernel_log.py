@@ -13,12 +13,13 @@ from sgetools.privileges import ROOT, acting_as
 
 OOM_KILL, STACK_FAULT = "oom_kill", "stack_fault"
 
+# Compiled on first use, since most logs have none of these lines.
 # Seconds since boot: microseconds in /dev/kmsg, and in brackets in dmesg and syslog.
-_LINE = re.compile(r"(?a)(?:\d+,\d+,(\d{1,18}),[^;]*;|[^\[]*\[ *(\d{1,12}\.\d+)\] )(.*)")
-_CHOSEN = re.compile(r"(?a)oom-kill:.*?,task_memcg=([^,]*),task=.*,pid=(\d+),uid=(\d+)$")
-_KILLED = re.compile(r"(?a)(?:(?:Memory cgroup o|O)ut of memory[^:]*: )?Killed process (\d+)[ ,].*total-vm:")
-_UID = re.compile(r"(?a)\bUID[: ](\d+)")
-_SEGFAULT = re.compile(r"(?a).{0,16}\[(\d+)\]: segfault at ([0-9a-f]{1,16}) ip \w+ sp ([0-9a-f]{1,16}) ")
+_LINE = r"(?a)(?:\d+,\d+,(\d{1,18}),[^;]*;|[^\[]*\[ *(\d{1,12}\.\d+)\] )(.*)"
+_CHOSEN = r"(?a)oom-kill:.*?,task_memcg=([^,]*),task=.*,pid=(\d+),uid=(\d+)$"
+_KILLED = r"(?a)(?:(?:Memory cgroup o|O)ut of memory[^:]*: )?Killed process (\d+)[ ,].*total-vm:"
+_UID = r"(?a)\bUID[: ](\d+)"
+_SEGFAULT = r"(?a).{0,16}\[(\d+)\]: segfault at ([0-9a-f]{1,16}) ip \w+ sp ([0-9a-f]{1,16}) "
 _STACK_REACH = 1 << 16
 _MAX_RECORDS = 200_000
 
@@ -53,16 +54,16 @@ def parse_kernel_log(text: str, booted: float) -> Iterator[KernelEvent]:
     for line in text.split("\n"):
         if not ("Killed process" in line or "oom-kill:" in line or "segfault" in line):
             continue
-        if not (stamped := _LINE.match(line[:2000])):
+        if not (stamped := re.match(_LINE, line[:2000])):
             continue
         when, message = booted + (float(stamped[2]) if stamped[2] else int(stamped[1]) / 1e6), stamped[3]
-        if match := _CHOSEN.match(message):
+        if match := re.match(_CHOSEN, message):
             chosen[int(match[2])] = int(match[3]), match[1]
-        elif match := _KILLED.match(message):
-            named = _UID.findall(message)
+        elif match := re.match(_KILLED, message):
+            named = re.findall(_UID, message)
             uid, cgroup = chosen.get(int(match[1]), (int(named[-1]) if named else None, ""))
             yield KernelEvent(when, OOM_KILL, int(match[1]), uid, cgroup, message)
-        elif (match := _SEGFAULT.match(message)) and abs(int(match[2], 16) - int(match[3], 16)) <= _STACK_REACH:
+        elif (match := re.match(_SEGFAULT, message)) and abs(int(match[2], 16) - int(match[3], 16)) <= _STACK_REACH:
             yield KernelEvent(when, STACK_FAULT, int(match[1]), None, "", message)
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +18,7 @@ from sgetools.text import printable
 FORMAT = 1
 MAX_BYTES = 1 << 16
 _MAX_VALUE = 1000
+_GIST = re.compile(rb"\n(reason|limit|signal|exit_status)=(\w+)")
 _NUMBERS = frozenset(
     ("format", "job_id", "task_id", "limit_value", "used", "limit_slots", "exit_status", "failed", "slots")
     + ("submission_time", "start_time", "end_time", "wallclock", "cpu", "peak_vmem", "peak_rss", "reservation")
@@ -83,6 +86,20 @@ def parse_record(data: bytes) -> Record:
     if record["format"] > FORMAT:
         raise SgetoolsError(f"format {record['format']} needs a newer sgetools")
     return record
+
+
+def read_gist(path: str, end_time: int) -> tuple[tuple[bytes, bytes], ...]:
+    """For a report on very many: just the keys of the verdict, if the file is of an attempt that ended then."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            data = os.read(descriptor, 1 << 13)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return ()
+    is_it = data.startswith(b"format=1\n") and b"\nend_time=%d\n" % end_time in data and b"\npe_task_id=" not in data
+    return tuple(_GIST.findall(data)) if is_it else ()
 
 
 def _number(key: str, value: str) -> float:

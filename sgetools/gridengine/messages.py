@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import calendar
 import os
 import re
 import time
 from collections.abc import Iterator
+from datetime import datetime, timezone
 from typing import NamedTuple
 
 from sgetools.files import read_if_present
@@ -33,7 +33,8 @@ def parse_message(line: str, utc_offset: float = 0) -> Message | None:
         return None
     month, day, year = match.group(1, 2, 3) if match[1] else match.group(5, 6, 4)
     try:
-        clock = calendar.timegm(tuple(map(int, (year, month, day, *match.group(7, 8, 9)))))
+        day_and_time = f"{year}-{month}-{day} {match[7]}:{match[8]}:{match[9]}"
+        clock = datetime.fromisoformat(day_and_time).replace(tzinfo=timezone.utc).timestamp()
     except ValueError:
         return None
     return Message(clock + float(match[10] or 0) - utc_offset, match[11], match[12], match[13])

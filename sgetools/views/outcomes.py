@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sgetools.diagnosis.accounted import limits_of, record_from
 from sgetools.diagnosis.lookup import read_records
-from sgetools.diagnosis.record import Record
+from sgetools.diagnosis.record import Record, read_gist
 from sgetools.files import list_if_present
 from sgetools.gridengine.accounting import Entry
 from sgetools.gridengine.limits import TIME_LIMITS
@@ -19,7 +19,7 @@ from sgetools.views.sources import Sources
 # What qmaster knows can still change these.
 _OPEN = ("deleted", "unknown")
 _MOST_REMEMBERED = 20_000
-# No rule blames a limit of which the job used less than this.
+# No rule blames a limit on CPU time of which the job used less than this share.
 _NEAR = 0.5
 
 
@@ -43,6 +43,11 @@ def outcome_of(answer: Record) -> Outcome:
     return Outcome(answer["reason"], answer.get("limit", ""), label_of(answer))
 
 
+@lru_cache(maxsize=1024)
+def _outcome_of_gist(gist: tuple[tuple[bytes, bytes], ...]) -> Outcome:
+    return outcome_of({"reason": "unknown"} | {key.decode(): value.decode() for key, value in gist})
+
+
 class Judge:
     def __init__(self, sources: Sources, since: float) -> None:
         self._store, self._problems = sources.store, sources.problems
@@ -56,9 +61,14 @@ class Judge:
     def outcome(self, entry: Entry) -> Outcome:
         if not (entry.failed or entry.exit_status or entry.was_forced):
             return COMPLETED
-        records = self._records(entry)
-        if len(records) == 1 and records[0]["end_time"] == int(entry.end_time) and records[0]["reason"] not in _OPEN:
-            return outcome_of(records[0])
+        names = self._record_names(entry)
+        directory = self._store.job_directory(entry.job_id) if self._store else ""
+        # The usual case, in a quarter of the time: one record, of this very attempt, with a verdict that stands.
+        if len(names) == 1 and (gist := read_gist(f"{directory}/{names[0]}", int(entry.end_time))):
+            outcome = _outcome_of_gist(gist)
+            if outcome.reason not in _OPEN:
+                return outcome
+        records = read_records(directory, names, self._problems) if names else []
         events = self._deletions.get((entry.job_id, entry.task_id), []) if self._deletions else []
         if records or events:
             attempts = reconcile([entry], records, events)[entry.task_id or 1]
@@ -74,7 +84,7 @@ class Judge:
             for name, limit in limits_of(entry.category, entry.slots).items():
                 memory = entry.max_rss if name.endswith("rss") else entry.max_vmem
                 used = ran if name.endswith("_rt") else entry.cpu if name in TIME_LIMITS else memory
-                is_near = used >= _NEAR * limit.total - 1
+                is_near = used >= (1 if name.endswith("_rt") else _NEAR) * limit.total - 2
                 key.append((name, limit.total, used) if is_near and name in TIME_LIMITS else (name, used > limit.total))
         if (outcome := self._alike.get(frozen := tuple(key))) is None:
             if len(self._alike) > _MOST_REMEMBERED:
@@ -82,11 +92,12 @@ class Judge:
             outcome = self._alike[frozen] = outcome_of(record_from(entry))
         return outcome
 
-    def _records(self, entry: Entry) -> list[Record]:
+    def _record_names(self, entry: Entry) -> list[str]:
         if not self._store or str(entry.job_id) not in self._jobs_in(entry.job_id // 1000):
             return []
-        names = self._names_of(entry.job_id).get(str(entry.task_id or 1), ())
-        return read_records(self._store.job_directory(entry.job_id), names, self._problems)
+        if not entry.task_id:
+            return list_if_present(self._store.job_directory(entry.job_id))
+        return self._names_of(entry.job_id).get(str(entry.task_id), [])
 
     def _list_bucket(self, bucket: int) -> frozenset[str]:
         assert self._store

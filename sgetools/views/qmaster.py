@@ -25,10 +25,8 @@ class Qmaster:
         self._managers: list[str] | None = None
 
     def managers(self) -> list[str]:
-        """Also the first, cheap request, which finds a hung qmaster out within seconds."""
         if self._managers is None:
-            self._managers = []
-            self._managers = self._ask(lambda cell: cell.run("qconf", "-sm", timeout=_QUICK).split(), list[str]())
+            self._managers = self._try(lambda cell: cell.run("qconf", "-sm", timeout=_QUICK).split(), list[str]())
         return self._managers
 
     def jobs(self, owners: Sequence[str] = ()) -> list[job_list.ListedJob]:
@@ -38,7 +36,8 @@ class Qmaster:
         return self._ask(lambda cell: job_list.fetch_in_state(cell, "rs", (), _PATIENT), [])
 
     def details(self, job_ids: Sequence[int]) -> dict[int, JobDetails]:
-        return self._ask(lambda cell: fetch_many_details(cell, job_ids, _PATIENT), {}) if job_ids else {}
+        ask, timeout = (self._try, _QUICK) if len(job_ids) == 1 else (self._ask, _PATIENT)
+        return ask(lambda cell: fetch_many_details(cell, job_ids, timeout), {}) if job_ids else {}
 
     def deferred(self, owners: Sequence[str] = ()) -> set[int]:
         """The jobs that wait for their `-a` time."""
@@ -74,8 +73,12 @@ class Qmaster:
         return self._ask(lambda cell: {name: qconf.queue(cell, name) for name in qconf.names(cell, "-sql")}, {})
 
     def _ask(self, request: Callable[[Cell], T], nothing: T) -> T:
-        """Once qmaster has failed to answer, it is not waited for again."""
+        """A long request follows a cheap one, which finds a hung qmaster out within seconds."""
         self.managers()
+        return self._try(request, nothing)
+
+    def _try(self, request: Callable[[Cell], T], nothing: T) -> T:
+        """Once qmaster has failed to answer, it is not waited for again."""
         if not self._cell or self.is_away:
             return nothing
         try:
