@@ -165,4 +165,11 @@ def _parse_toml(data: bytes) -> dict[str, Any]:
         line = data.count(b"\n", 0, error.start) + 1
         raise SettingsError(f"line {line} is not UTF-8: save the file as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise SettingsError(f"not valid TOML: {error}.") from None
+        raise SettingsError(f"not valid TOML: {error}{_quote_line(data, str(error))}.") from None
+
+
+def _quote_line(data: bytes, complaint: str) -> str:
+    """With escapes, since the cause is often a character that cannot be seen."""
+    match = re.search(r"at line (\d+)", complaint)
+    lines = data.decode("utf-8-sig").split("\n")
+    return f": {lines[int(match[1]) - 1][:100]!a}" if match and int(match[1]) <= len(lines) else ""

@@ -132,6 +132,7 @@ def test_conditions_on_who_and_when():
         ('set_variables = { SGE_RES_gpu = "4" }', "set by sgetools"),
         ('set_variables = { A = "" }', "empty value"),
         ('python = "gone.py"', "no file"),
+        ("reserve =\u00a0true", "'reserve =\\xa0true'"),
         ("", "does nothing"),
     ],
 )

@@ -10,25 +10,12 @@ from sgetools.cli.common import accounting_option, json_option, open_sources, pr
 from sgetools.cli.options import columns_option, csv_option, reason_option, sort_option, words_option
 from sgetools.cli.tables import choose_columns, column_named, print_csv, print_rows
 from sgetools.gridengine.ranges import parse_ranges, range_texts
-from sgetools.views.columns import TASK_COLUMNS, format_counts
+from sgetools.views.columns import TASK_COLUMNS, USUAL_TASK_COLUMNS, format_counts
 from sgetools.views.job_reference import parse_reference
 from sgetools.views.job_rows import STATES
 from sgetools.views.jobs import count_states, sort_rows
 from sgetools.views.story import Story
 from sgetools.views.tasks import TaskFilter, list_tasks
-
-_USUAL = (
-    "task_id",
-    "state",
-    "percent",
-    "host",
-    "start_time",
-    "wallclock",
-    "memory",
-    "exit_status",
-    "attempts",
-    "diagnosis",
-)
 
 
 @click.command("tasks", epilog=f"Columns: {', '.join(TASK_COLUMNS)}.")
@@ -66,7 +53,7 @@ def command(
     To run the failed ones again:
       for range in $(sgetools tasks 4711 --failed --ranges); do qsub -t $range job.sh; done
     """
-    reference, keys = parse_reference(job), choose_columns(columns, _USUAL, TASK_COLUMNS)
+    reference, keys = parse_reference(job), choose_columns(columns, USUAL_TASK_COLUMNS, TASK_COLUMNS)
     order = column_named(sort.lstrip("-"), TASK_COLUMNS) if sort else "task_id"
     chosen = parse_ranges(numbers or str(reference.task_id)) if numbers or reference.task_id else []
     wanted = TaskFilter(chosen, states + ["failed", "error"] * failed, names, exit_statuses, reasons)

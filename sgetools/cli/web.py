@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import secrets
 import socket
+import sys
 from importlib.util import find_spec
 from typing import TextIO
 
@@ -42,5 +43,6 @@ def command(port: int, token_file: TextIO | None, descriptor: int | None) -> Non
         raise SgetoolsError(f"cannot listen on port {port}: {error.strerror}. Choose another with --port.") from None
     app = create_app(sources.cell, sources.home, token)
     exit_on_termination()
+    sys.setswitchinterval(0.0005)  # So that a page does not queue behind a refresh each time that it touches a file.
     click.echo(f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}")
     waitress.serve(app, sockets=[listener], threads=8, max_request_body_size=1 << 16, ident="sgetools")

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from sgetools.errors import SgetoolsError
 
 _COLUMNS = ("name", "shortcut", "type", "relop", "requestable", "consumable", "default")
-NUMERIC_TYPES = frozenset(("INT", "DOUBLE", "MEMORY", "TIME", "BOOL", "RSMAP"))
 
 
 class Complex(NamedTuple):

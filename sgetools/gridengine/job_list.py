@@ -35,7 +35,6 @@ class ListedJob(NamedTuple):
     tickets: float
     requests: dict[str, str]
     waits_for: list[str]
-    is_master: bool
 
     @property
     def state(self) -> str:
@@ -104,5 +103,4 @@ def _listed(job: Element, listed_under: str) -> ListedJob:
         tickets=number(text.get("JAT_ntix")),
         requests={request.get("name", ""): request.text or "" for request in job.findall("hard_request")},
         waits_for=[child.text or "" for child in job if child.tag in ("predecessor_jobs", "ad_predecessor_jobs")],
-        is_master=text.get("master") != "SLAVE",
     )

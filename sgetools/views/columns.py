@@ -87,6 +87,18 @@ JOB_COLUMNS = _COMMON | {
     "eligible": Column("Eligible", lambda eligible: "yes" if eligible else "no"),
 }
 TASK_COLUMNS = {"task_id": _number("Task"), "attempts": _number("Attempts"), "message": Column("Message")} | _COMMON
+USUAL_TASK_COLUMNS = [
+    "task_id",
+    "state",
+    "percent",
+    "host",
+    "start_time",
+    "wallclock",
+    "memory",
+    "exit_status",
+    "attempts",
+    "diagnosis",
+]
 
 
 def cell_text(row: Row, key: str, columns: dict[str, Column]) -> str:

@@ -19,7 +19,6 @@ Row = dict[str, Any]
 
 # A job is in the first of these that any of its tasks is in.
 STATES = ("running", "suspended", "error", "pending", "held", "failed", "completed")
-LIVE_STATES = STATES[:5]
 
 
 class JobSummary:

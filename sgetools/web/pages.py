@@ -10,7 +10,7 @@ from sgetools.errors import SgetoolsError
 from sgetools.gridengine.ranges import parse_ranges
 from sgetools.views import cell_files
 from sgetools.views.cluster import TABLES, aborts_over_time
-from sgetools.views.columns import JOB_COLUMNS, TASK_COLUMNS
+from sgetools.views.columns import JOB_COLUMNS, TASK_COLUMNS, USUAL_TASK_COLUMNS
 from sgetools.views.job import describe_job
 from sgetools.views.job_reference import parse_reference
 from sgetools.views.job_rows import STATES
@@ -34,18 +34,6 @@ _USUAL_COLUMNS = {
     "older": _FINISHED,
 }
 _USUAL_ORDER = {"running": "job_id", "pending": "-priority", "completed": "-end_time", "older": "-end_time"}
-_TASK_COLUMNS = (
-    "task_id",
-    "state",
-    "percent",
-    "host",
-    "start_time",
-    "wallclock",
-    "cpu",
-    "memory",
-    "attempts",
-    "diagnosis",
-)
 
 
 def _rounds() -> Rounds:
@@ -105,7 +93,7 @@ def tasks(job: int) -> Response:
     numbers, states, reasons = (request.args.get(key, "").strip() for key in ("tasks", "state", "reason"))
     wanted = TaskFilter(parse_ranges(numbers) if numbers else (), states=states.split(), reasons=reasons.split())
     table = page_of("tasks", list_tasks(Story(sources, job), wanted), request.args, "task_id", TASK_COLUMNS)
-    extra = {"keys": _TASK_COLUMNS, "columns": TASK_COLUMNS, "states": STATES}
+    extra = {"keys": USUAL_TASK_COLUMNS, "columns": TASK_COLUMNS, "states": STATES}
     return _show("tasks.html", {"job_id": job, "tasks": table}, round_, sources, **extra)
 
 
