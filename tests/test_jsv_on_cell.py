@@ -116,13 +116,16 @@ def test_try_and_check_submit_nothing_and_name_rules_and_mistakes(site):
     draft = site.write("draft.toml", '[[rule]]\nname = "mem"\ndefault = { h_vmem = "2G" }\nmax = { gpu = 2 }')
     script = site.write("directives.sh", "#$ -l gpu=3\n")
     assert "mem\n  -l h_vmem: (none) -> 2G" in site.sgetools("policy", "try", "--file", draft, "--", "-cwd").stdout
-    refused = site.sgetools("policy", "try", "--file", draft, "--", script, check=False)
+    refused = site.sgetools("policy", "try", "--file", draft, "--", "qsub", script, check=False)
     assert refused.returncode == 1 and "rule mem: gpu=3" in refused.stdout
     assert site.submit("true") == before + 1
     assert "is good" in site.sgetools("policy", "check", draft).stdout
     site.write(draft, '[[rule]]\nname = "a"\nrequire = "h_rtt"\n[[rule]]\nname = "b"\nrefuze = "x"')
     checked = site.sgetools("policy", "check", draft, check=False)
     assert checked.returncode == 1 and "mean h_rt?" in checked.stderr and "mean refuse?" in checked.stderr
+    site.write(draft, '[devices.gpus]\nvariables = "V"\n[[rule]]\nname = "a"\nqueues = "al.q"\npe = "smp"')
+    complaints = site.sgetools("policy", "check", draft, check=False).stderr.splitlines()
+    assert [line.split()[-1] for line in complaints] == ["gpu?", "all.q?"]
 
 
 def test_a_broken_edit_leaves_the_last_good_policy_even_after_a_restart(site):

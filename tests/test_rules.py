@@ -100,6 +100,10 @@ def test_a_success_stays_one_whatever_its_output_says():
     assert diagnose(ended(0, limits={"h_vmem": Limit(G)}, output_failure="python")) is None
 
 
+def test_a_status_that_looks_like_a_signal_is_explained_and_not_blamed():
+    assert diagnose(ended(139)).reason == "exit_status" and "SIGSEGV" in diagnose(ended(139)).message
+
+
 def test_missing_evidence_is_unknown():
     assert diagnose(ended(0)._replace(usage=None)).reason == "unknown"
 

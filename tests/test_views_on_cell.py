@@ -161,6 +161,32 @@ def test_report_agrees_with_qacct(site):
         assert sum(row["jobs"] for row in site.json("report", "--by", by)["rows"]) == total["jobs"]
 
 
+def test_what_was_deleted_while_it_waited_is_listed_and_has_no_exit_status(site):
+    plain, array = site.submit("true", "-h"), site.submit("true", "-h -t 1-4")
+    site.run(["qdel", str(plain), f"{array}.2"], user=site.alice)
+    wait_until(lambda: numbers(site, "-r", "deleted") == [plain, array], "the job log")
+    for job in (plain, array):
+        (row,), view = [row for row in site.json("jobs") if row["job_id"] == job], site.json("job", job)
+        assert (row["task_states"], row["exit_status"]) == (view["task_states"], None) and row["task_states"][
+            "failed"
+        ] == 1
+
+
+def test_a_rerun_shows_its_latest_host_and_its_first_submission(site):
+    job = site.submit("[ $RESTARTED = 0 ] || exit 0; echo up; sleep 600", "-soft -q all.q@node2")
+    site.await_output(job)
+    site.await_state(job, "r")
+    site.run(["qmod", "-d", "all.q@node2"]), site.run(["qmod", "-rj", str(job)], check=False)
+    view = site.json("job", site.finish(job, 2))
+    site.run(["qmod", "-e", "all.q@node2"])
+    assert (view["host"], view["activity"][0]["event"], view["failed_attempts"]) == ("node1", "submitted", 1)
+
+
+@pytest.mark.parametrize("words, nearest", [("hosts nod1", "node1"), ("jobs -l h_vmen", "h_vmem")])
+def test_a_typo_is_not_an_empty_answer(site, words, nearest):
+    assert f"Did you mean {nearest}?" in site.sgetools(*words.split(), check=False).stderr
+
+
 def test_the_example_job_reports_its_progress(site):
     job = site.finish(site.submit((CHECKOUT / "examples/jobs/granted.sh").read_text()))
     assert (site.output(job), site.errors(job)) == (f"asked for 2G a slot, and has {4 << 30} bytes on this host\n", "")

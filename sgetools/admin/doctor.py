@@ -52,7 +52,7 @@ class Patient:
 def settings_file(patient: Patient) -> Iterator[Finding]:
     review = review_settings(None)
     for mistake in review.mistakes:
-        yield Finding(ERROR, "settings", f"{review.path}: {mistake}", "Correct it. The last good file is in force.")
+        yield Finding(ERROR, "settings", f"{review.path}: {mistake}", "Correct it, and run sgetools policy check.")
 
 
 def hooks(patient: Patient) -> Iterator[Finding]:
@@ -138,11 +138,6 @@ def execd_log(patient: Patient) -> Iterator[Finding]:
 def devices(patient: Patient) -> Iterator[Finding]:
     settings = patient.settings
     complexes = known_complexes(patient.home)
-    for name in (*(kind.name for kind in settings.devices), *([settings.scratch.resource] if settings.scratch else ())):
-        entry = complexes.get(name)
-        if not (entry and entry.name == name and entry.consumable != "NO"):
-            fix = "Use a consumable's full name in sgetools.toml, or define it with qconf -mc."
-            yield Finding(ERROR, "consumable", f"the cell has no consumable {name}.", fix)
     capacities = fetch_capacities(patient.cell, patient.hosts) if settings.devices else {}
     for kind in settings.devices:
         entry = complexes.get(kind.name)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import fnmatch
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 from sgetools.complex_cache import current_complexes, read_cached
 from sgetools.diagnosis.advice import site_advice
 from sgetools.errors import SgetoolsError
+from sgetools.gridengine import qconf
 from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.complexes import Complexes
 from sgetools.home import Home
@@ -18,7 +20,14 @@ from sgetools.jsv.configuration import parse_jsv
 from sgetools.jsv.plugin import HelperFailed
 from sgetools.jsv.policy.rules import parse_policy
 from sgetools.settings import Settings, parse_settings, read_settings_file
-from sgetools.tables import SettingsError, Table
+from sgetools.tables import SettingsError, Table, suggestion
+
+_SET_BY_RULES = {
+    "queues": ("queue", "-sql"),
+    "default_queues": ("queue", "-sql"),
+    "pe": ("parallel environment", "-spl"),
+    "default_project": ("project", "-sprjl"),
+}
 
 
 class Review(NamedTuple):
@@ -62,12 +71,36 @@ def review_settings(draft: str | None) -> Review:
             check()
         except SettingsError as error:
             mistakes.append(str(error))
+    mistakes += [*_unknown_consumables(settings, complexes), *_unknown_names(rules)]
     return Review(path, [str(rule.values.get("name", "")) for rule in rules], list(dict.fromkeys(mistakes)), notes)
 
 
 def _section_checks(settings: Settings, complexes: Complexes, directory: str) -> list[Callable[[], object]]:
     document = settings.document
     return [partial(parse_jsv, document, complexes, directory, None, ""), partial(site_advice, document)]
+
+
+def _unknown_consumables(settings: Settings, complexes: Complexes) -> Iterator[str]:
+    used = {f"devices.{kind.name}": kind.name for kind in settings.devices}
+    used |= (
+        {"scratch.resource": settings.scratch.resource} if settings.scratch and not settings.scratch.every_job else {}
+    )
+    names = [entry.name for entry in complexes.consumables]
+    for key, name in used.items():
+        if names and name not in names:
+            yield f"{key}: the cell has no consumable with the full name {name}.{suggestion(name, names)}"
+
+
+def _unknown_names(rules: list[Table]) -> Iterator[str]:
+    """qmaster would refuse every job that such a rule changes. The JSV cannot ask it, so only this check can tell."""
+    for key, (what, option) in _SET_BY_RULES.items():
+        with contextlib.suppress(SgetoolsError):  # There is no cell, or the value is a mistake that is already named.
+            using = [rule for rule in rules if key in rule]
+            known = qconf.names(Cell.from_environment(), option) if using else []
+            for rule, word in [(table, word) for table in using for word in table.words(key)]:
+                if not fnmatch.filter(known, name := word.partition("@")[0] or "*"):
+                    where = f'rule "{rule.values.get("name")}".{key}'
+                    yield f"{where}: the cell has no {what} {name}.{suggestion(name, known)}"
 
 
 def _check_rule(table: Table, complexes: Complexes, directory: str) -> None:

@@ -46,6 +46,8 @@ def try_policy(options: Sequence[str], draft: str | None, user: str, group: str 
     except SettingsError as error:
         raise SettingsError(f"{path}: {error}") from None
     group = group or _group_of(user)
+    if options and options[0] in ("qsub", "qrsh"):  # A whole command line was pasted.
+        interactive, options = interactive or options[0] == "qrsh", options[1:]
     submission = submission_for(
         options, user, group, complexes, defaults=defaults, environment=os.environ, interactive=interactive
     )

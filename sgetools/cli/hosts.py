@@ -8,6 +8,7 @@ from sgetools.cli.common import json_option, open_sources, print_field, print_js
 from sgetools.cli.tables import print_table
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.values import format_bytes
+from sgetools.tables import suggestion
 from sgetools.views.columns import format_consumables, format_typed
 from sgetools.views.hosts import describe_hosts
 from sgetools.views.job_rows import Row
@@ -27,6 +28,9 @@ def command(patterns: tuple[str, ...], resources: bool, as_json: bool) -> None:
         hosts = [
             row for row in view["hosts"] if matches_any([row["host"], row["host"].partition(".")[0]], patterns or ["*"])
         ]
+        if patterns and not hosts:
+            known = [row["host"] for row in view["hosts"]]
+            raise SgetoolsError(f"the cell has no host {patterns[0]}.{suggestion(patterns[0], known)}")
         if as_json:
             print_json(view | {"hosts": hosts})
             return

@@ -61,5 +61,6 @@ def try_(
         for line in trial.log:
             warn(line)
         outcome = f"Refused: {trial.message}" if trial.result != "accept" else "Accepted."
+        outcome += f" No rule changes this job of {user}." * (not trial.rules)
         click.echo(printable(outcome) + "".join(f"\n  {printable(f'{k}={v}')}" for k, v in trial.variables.items()))
     sys.exit(trial.result != "accept")

@@ -59,7 +59,7 @@ def corrected(record: Record, entry: Entry | None, deletions: Sequence[JobEvent]
 def deleted_while_pending(deletion: JobEvent) -> Record:
     verdict = _deleted(deletion.user, " before it started", f"qmaster: {deletion.message}")
     known = {"format": 1, "job_id": deletion.job_id, "job_name": deletion.job_name, "owner": deletion.owner}
-    return tidy(known | verdict._asdict() | {"end_time": int(deletion.time)})
+    return tidy(known | verdict._asdict() | {"task_id": deletion.task_id or None, "end_time": int(deletion.time)})
 
 
 def _replace(record: Record, verdict: Verdict) -> Record:

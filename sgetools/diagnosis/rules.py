@@ -224,6 +224,8 @@ def exited_non_zero(evidence: Evidence) -> Verdict | None:
     status = evidence.usage.exit_status
     meaning = {99: ", which asks Grid Engine to run it again", 100: ", which asks Grid Engine to hold it in error"}
     message = f"Exited by itself with status {status}{after(evidence)}{meaning.get(status, '')}."
+    if 128 < status < 160:
+        message += f" A shell exits with that when its last command died of {signal_name(status - 128)}."
     return Verdict("exit_status", OBSERVED, message, f"usage: exit_status={status}")
 
 

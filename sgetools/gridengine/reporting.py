@@ -80,13 +80,13 @@ def job_events(reporting: Journal, job_id: int, since: float) -> list[JobEvent]:
     return events[::-1]
 
 
-def deletions_since(reporting: Journal, since: float) -> Iterator[JobEvent]:
-    """Of jobs that had started: the others have no accounting record to explain."""
+def deletions_since(reporting: Journal, since: float, *, while_waiting: bool) -> Iterator[JobEvent]:
+    """Those of jobs that had not started, or of those that had."""
     for span in reporting.spans_since(since):
         for block in reporting.blocks(span):
             for line in matching_lines(block, _DELETED):
-                event = parse_job_event(line)
-                if event and event.is_deletion and b":NONE::" not in line and b'"state":0,' not in line:
+                has_no_state = b":NONE::" in line or b'"state":0,' in line
+                if has_no_state == while_waiting and (event := parse_job_event(line)) and event.is_deletion:
                     yield event
 
 

@@ -66,7 +66,8 @@ def serve_page(cell: Sandbox, user: str) -> tuple[subprocess.Popen[bytes], str]:
 def tour(cell: Sandbox) -> Iterator[Stop]:
     user = cell.users[0]
     submitted = []
-    for options, name, script in _JOBS:
+    # An execd that is not root cannot add up a job's processes.
+    for options, name, script in (job for job in _JOBS if cell.superuser == "root" or job[1] != "hungry.sh"):
         (cell.home_of(user) / name).write_text(f"#!/bin/sh\n{script}\n")
         submitted.append((cell.qsub(*options.split(), name), f"qsub {options} {name}", name))
     for job, command, name in submitted:

@@ -8,7 +8,6 @@ from typing import Any
 
 from sgetools.diagnosis.record import Record
 from sgetools.grants import SIGNATURE_VARIABLE, resolve_requests
-from sgetools.gridengine.accounting import Entry
 from sgetools.gridengine.job_details import TaskDetails
 from sgetools.gridengine.values import BadValue, whole
 from sgetools.gridengine.xml import number
@@ -16,10 +15,10 @@ from sgetools.progress import read_progress
 from sgetools.snapshots import read_snapshot
 from sgetools.views import job_usage
 from sgetools.views.job_files import output_tails
-from sgetools.views.job_rows import JobSummary, Row
+from sgetools.views.job_rows import JobSummary, Row, as_entry
 from sgetools.views.outcomes import COMPLETED, outcome_of
 from sgetools.views.story import Story
-from sgetools.views.why import explain
+from sgetools.views.why import UnknownJob, explain
 
 _MOST_ACTIVITY = 200
 
@@ -43,36 +42,16 @@ def _row(story: Story, task: int | None, answers: list[Record]) -> Row:
         attempt for number, attempts in story.finished.items() if task in (None, number) for attempt in attempts
     )
     for answer, own in sorted(attempts, key=lambda attempt: attempt.answer.get("end_time", 0)):
-        summary.add(own or _as_entry(answer), outcome_of(answer))
+        # A rescheduled attempt's times are only in its record.
+        entry_times = {key: answer.get(key, 0) for key in ("submission_time", "start_time")}
+        summary.add(own._replace(**entry_times) if own else as_entry(answer), outcome_of(answer))
     listed = story.listed
     if task:
         line = story.in_queue.get(task)
         listed = [line._replace(tasks=[range(task, task + 1)] if line.tasks else [])] if line else []
     if not (summary.last or listed):  # Between the queue and accounting.
-        summary.add(_as_entry(answers[-1]), outcome_of(answers[-1]))
-        return summary.row() | {"state": "unknown", "task_states": {"unknown": 1}, "failed_attempts": 0}
+        raise UnknownJob(f"job {story.job_id}: {answers[-1]['message']}")
     return summary.row(listed, story.details if listed else None)
-
-
-def _as_entry(answer: Record) -> Entry:
-    """An attempt that accounting does not have, or not yet."""
-    text = (answer.get(key, "") for key in ("job_name", "owner", "project", "queue", "host"))
-    times = (answer.get(key, 0) for key in ("submission_time", "start_time", "end_time", "failed", "exit_status"))
-    use = (answer.get(key, 0) for key in ("wallclock", "cpu", "peak_rss", "peak_vmem"))
-    fields = (
-        answer["job_id"],
-        answer.get("task_id", 0),
-        "",
-        *text,
-        *times,
-        *use,
-        answer.get("slots", 1),
-        "",
-        "",
-        0,
-        "",
-    )
-    return Entry._make(fields)
 
 
 class _InDepth:
@@ -145,7 +124,7 @@ class _InDepth:
         if not attempts or self._task in self._story.in_queue or "start_time" not in attempts[-1].answer:
             return None
         answer, entry = attempts[-1]
-        used = job_usage.used_by(entry or _as_entry(answer), self._story.entries)
+        used = job_usage.used_by(entry or as_entry(answer), self._story.entries)
         return used._replace(
             vmem=max(used.vmem, answer.get("peak_vmem", 0)), rss=max(used.rss, answer.get("peak_rss", 0))
         )

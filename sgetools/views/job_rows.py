@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from sgetools.diagnosis.record import Record
 from sgetools.gridengine.accounting import Entry
 from sgetools.gridengine.job_details import JobDetails
 from sgetools.gridengine.job_list import ListedJob
@@ -53,8 +54,10 @@ class JobSummary:
         self.hosts[entry.host] = self.queues[entry.queue] = None
         if entry.pe_task:
             return
-        self.last, self.ended[entry.task_id or 1] = entry, outcome
-        self.failed_attempts += outcome.reason != "completed"
+        was_dispatched = bool(entry.host or entry.failed)
+        self.last = entry if was_dispatched or not self.last else self.last
+        self.ended[entry.task_id or 1] = outcome
+        self.failed_attempts += outcome.reason != "completed" and was_dispatched
         self.first = [
             min(old or new, new or old) for old, new in zip(self.first, (entry.submission_time, entry.start_time))
         ]
@@ -76,12 +79,22 @@ class JobSummary:
         chief = aborts.most_common(1)[0][0] if aborts and (counts["failed"] or state == "error") else None
         is_array = bool(live.tasks if live else last and last.task_id)
         running = [line for line in listed if line.has_started]
+        # An array began with its first task, and a plain job with its latest attempt.
         start = min(
-            filter(None, (self.first[1] if is_array or not live else 0, *(r.start_time for r in running))), default=0
+            filter(
+                None,
+                (
+                    self.first[1] if is_array else last.start_time if last and not live else 0,
+                    *(r.start_time for r in running),
+                ),
+            ),
+            default=0,
         )
         end = last.time if last and not live else None
-        hosts = list(filter(None, dict.fromkeys([*(line.host for line in running), *self.hosts])))
-        queues = list(filter(None, dict.fromkeys([*(line.queue for line in running), *self.queues])))
+        hosts = list(filter(None, dict.fromkeys([*(line.host for line in running), last and last.host, *self.hosts])))
+        queues = list(
+            filter(None, dict.fromkeys([*(line.queue for line in running), last and last.queue, *self.queues]))
+        )
         waiting = live if live and not live.has_started else None
         why_waiting = _why_waiting(waiting, details, deferred) if waiting else ("", False)
         reason = "pending" if waiting else "running" if live else "completed"
@@ -97,7 +110,7 @@ class JobSummary:
             "limit": (chief and chief.limit) or None,
             "diagnosis": chief.label if chief else why_waiting[0] or None,
             "reasons": sorted({word for outcome in aborts for word in outcome[:2] if word}),
-            "exit_status": last.exit_status if last and not live and not is_array else None,
+            "exit_status": last.exit_status if last and last.start_time and not (live or is_array) else None,
             "is_array": is_array,
             "tasks": sum(counts.values()),
             "task_states": {state: counts[state] for state in STATES if counts[state]},
@@ -131,6 +144,27 @@ class JobSummary:
             return list(self.ended.values())
         in_queue = {task for line in listed for task in line.task_numbers()}
         return [outcome for task, outcome in self.ended.items() if task not in in_queue]
+
+
+def as_entry(answer: Record) -> Entry:
+    """An attempt that accounting does not have, or not yet."""
+    text = (answer.get(key, "") for key in ("job_name", "owner", "project", "queue", "host"))
+    times = (answer.get(key, 0) for key in ("submission_time", "start_time", "end_time", "failed", "exit_status"))
+    use = (answer.get(key, 0) for key in ("wallclock", "cpu", "peak_rss", "peak_vmem"))
+    fields = (
+        answer["job_id"],
+        answer.get("task_id", 0),
+        "",
+        *text,
+        *times,
+        *use,
+        answer.get("slots", 1),
+        "",
+        "",
+        0,
+        "",
+    )
+    return Entry._make(fields)
 
 
 def _why_waiting(line: ListedJob, details: JobDetails | None, deferred: bool) -> tuple[str, bool]:

@@ -8,13 +8,18 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from sgetools.diagnosis.accounted import deleted_while_pending
+from sgetools.errors import SgetoolsError
+from sgetools.gridengine.complexes import Complexes
 from sgetools.gridengine.job_details import JobDetails
 from sgetools.gridengine.job_list import ListedJob
 from sgetools.gridengine.journal import Span
+from sgetools.gridengine.reporting import deletions_since
 from sgetools.gridengine.values import BadValue, parse_number
+from sgetools.tables import suggestion
 from sgetools.views.history import read_entries
-from sgetools.views.job_rows import STATES, JobSummary, Row
-from sgetools.views.outcomes import COMPLETED, Judge
+from sgetools.views.job_rows import STATES, JobSummary, Row, as_entry
+from sgetools.views.outcomes import COMPLETED, Judge, outcome_of
 from sgetools.views.sources import Sources
 
 MOST_DETAILED = 500
@@ -81,12 +86,19 @@ def list_jobs(sources: Sources, wanted: Filter) -> list[Row]:
     queue = read_queue(sources, plain_owners)
     if wanted.resources:
         complexes = sources.qmaster.complexes()
-        parts = [(complexes.get(text.partition("=")[0]), text) for text in wanted.resources]
-        wanted = wanted._replace(resources=[e.name + "".join(t.partition("=")[1:]) if e else t for e, t in parts])
+        wanted = wanted._replace(resources=[_with_full_name(text, complexes) for text in wanted.resources])
     # An array that is still in the queue is counted from its beginning.
     since = min([wanted.since, *(details.submission_time for details in queue.details.values() if details.task_range)])
     summaries = summarise(sources, sources.accounting.spans_since(since), since, plain_owners)
     return [row for row in rows_of(summaries, queue) if wanted.passes(row)]
+
+
+def _with_full_name(request: str, complexes: Complexes) -> str:
+    name, equals, value = request.partition("=")
+    entry, known = complexes.get(name), [entry.name for entry in complexes]
+    if known and not entry:
+        raise SgetoolsError(f"the cell has no resource {name}.{suggestion(name, known)}")
+    return (entry.name if entry else name) + equals + value
 
 
 def read_queue(sources: Sources, owners: Sequence[str] = (), also: Iterable[int] = ()) -> Queue:
@@ -110,6 +122,14 @@ def summarise(sources: Sources, spans: list[Span], since: float, owners: Sequenc
             summary = latest[entry.job_id] = JobSummary(entry.job_id)
             summaries.append(summary)
         summary.add(entry, COMPLETED if entry.pe_task else judge.outcome(entry))
+    # What is deleted while it waits is never accounted. Only the job log has it.
+    for event in deletions_since(sources.reporting, since, while_waiting=True):
+        if event.time >= since and (not owners or event.owner in owners):
+            if event.job_id not in latest:
+                summaries.append(latest.setdefault(event.job_id, JobSummary(event.job_id)))
+            answer = deleted_while_pending(event)
+            if (event.task_id or 1) not in latest[event.job_id].ended:
+                latest[event.job_id].add(as_entry(answer), outcome_of(answer))
     return summaries
 
 

@@ -69,8 +69,7 @@ class Story:
         for event in events:
             task = event.task_id or 1
             if event.is_deletion and task not in finished and task not in self.in_queue and task not in self._sent:
-                numbered = {"task_id": event.task_id} if event.task_id else {}
-                finished[task] = [Finished(deleted_while_pending(event) | numbered, None)]
+                finished[task] = [Finished(deleted_while_pending(event), None)]
         return finished
 
     @cached_property
