@@ -24,7 +24,7 @@ CHECKOUT = Path(sgetools.__file__).parent.parent
 
 
 @pytest.fixture(scope="module")
-def cell():
+def cell(engine):
     with Sandbox(hosts=2) as sandbox:
         yield sandbox
 

@@ -80,7 +80,7 @@ def test_sort_page_and_filter(page):
     for query, pending, completed in (
         ("name:wait2*", 10, 0),
         ("1", 12, 1),
-        ("user:nobody", 0, 0),
+        ("user:no-one", 0, 0),
         ("priority:<1", 25, 0),
     ):
         page.fill("[name=q][type=search]", query)

@@ -207,8 +207,11 @@ class Sandbox:
         self._stop_daemon("sge_qmaster", MASTER_HOST)
 
     def start_execd(self, host: str = MASTER_HOST) -> None:
+        was_missed = self._is_unknown(host)
         self._start_daemon("sge_execd", host)
-        self._wait_for_execd(host)
+        wait_until(lambda: not self._is_unknown(host), f"the execd on {host} to report")
+        if not was_missed:  # Then nothing shows when it has registered, and a job sent before that waits a minute.
+            time.sleep(3 * defaults.LOAD_REPORT_SECONDS + 0.5)
 
     def stop_execd(self, host: str = MASTER_HOST) -> None:
         self._stop_daemon("sge_execd", host)
@@ -270,9 +273,8 @@ class Sandbox:
     def _daemon_pids(self, name: str, host: str) -> list[int]:
         return [process.pid for process in self._processes_on(host) if process.name == name]
 
-    def _wait_for_execd(self, host: str) -> None:
-        unknown_queues = ["qselect", "-qs", "u", "-q", f"*@{host}"]
-        wait_until(lambda: "@" not in self.run(unknown_queues, check=False).stdout, f"the execd on {host} to report")
+    def _is_unknown(self, host: str) -> bool:
+        return "@" in self.run(["qselect", "-qs", "u", "-q", f"*@{host}"], check=False).stdout
 
     def _processes_on(self, host: str) -> list[processes.Process]:
         return processes.beside(self._running.holders[self._known(host)])
