@@ -65,7 +65,7 @@ def deploy_library(directory: str, code: dict[str, bytes]) -> str:
                 (draft / name).write_bytes(source)
             # Unchecked, so that a copy to another disk with new time stamps does not make every hook compile.
             unchecked = py_compile.PycInvalidationMode.UNCHECKED_HASH
-            compileall.compile_dir(draft, ddir=str(library), quiet=2, invalidation_mode=unchecked)
+            compileall.compile_dir(str(draft), ddir=str(library), quiet=2, invalidation_mode=unchecked)
             draft.chmod(0o755)
             draft.rename(library)
         finally:

@@ -85,8 +85,8 @@ class Watcher:
                 while (left := tick_ends - time.monotonic()) > 0:
                     waiting = self._deliver(retry=False)
                     self.tracker.notice(self._notifier.changes(min(left, 0.05) if waiting else left))
-            except OSError as error:  # A full local disk, say. The jobs stay tracked.
-                self._complain(str(error))
+            except Exception as error:  # A full local disk, say. The jobs stay tracked.
+                self._complain(repr(error))
                 time.sleep(_TICK)
 
     def _tick(self) -> None:

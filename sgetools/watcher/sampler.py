@@ -15,6 +15,8 @@ from sgetools.watcher.jobs import ProcessSample, TrackedJob
 
 # The shepherd's child takes the job's group a moment after it is born.
 _SETTLED_AFTER = 10
+# A pid can be another process's by the next sample, so each is looked up afresh once in this many.
+_TURNS = 17
 
 
 class _Known(NamedTuple):
@@ -26,6 +28,7 @@ class _Known(NamedTuple):
 class Sampler:
     def __init__(self) -> None:
         self._known: dict[int, _Known] = {}
+        self._turn = 0
 
     def sample(self, jobs: Collection[TrackedJob]) -> None:
         found: dict[int, list[ProcessSample]] = {id(job): [] for job in jobs}
@@ -33,6 +36,7 @@ class Sampler:
         # An execd that is not root gives out no groups.
         by_session = {job.attempt.job_pid: found[id(job)] for job in jobs if job.attempt.job_pid}
         now, before, self._known = time.time(), self._known, {}
+        self._turn = (self._turn + 1) % _TURNS
         with acting_as(ROOT):
             for pid in psutil.pids() if jobs else ():
                 try:
@@ -40,7 +44,8 @@ class Sampler:
                     owner = next((by_group[g] for g in known.groups if g in by_group), by_session.get(known.session))
                     if owner is not None and (sample := _measure(known.process)):
                         owner.append(sample)
-                    if pid in before or now - known.process.create_time() > _SETTLED_AFTER:
+                    is_settled = pid in before or now - known.process.create_time() > _SETTLED_AFTER
+                    if is_settled and pid % _TURNS != self._turn:
                         self._known[pid] = known
                 except (psutil.Error, OSError):  # It ended while we looked.
                     continue
