@@ -1,6 +1,6 @@
 """Mutated real input for each of the project's parsers, under a cap on memory and time.
 
-Usage: scripts/bench fuzz [SECONDS_EACH [NAME...]]. The tests give the same parsers a few hundred cases each.
+Usage: scripts/bench fuzz [CPU_SECONDS_EACH [NAME...]]. The tests give the same parsers a few hundred cases each.
 A parser may refuse its input with a SgetoolsError. Any other exception is a fault.
 """
 
@@ -231,8 +231,8 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_AS, (512 << 20,) * 2)
     signal.signal(signal.SIGPROF, too_slow)
     for name in sys.argv[2:] or PARSERS:
-        generator, deadline, cases = random.Random(), time.monotonic() + float((sys.argv[1:] or [120])[0]), 0
-        while time.monotonic() < deadline:
+        generator, deadline, cases = random.Random(), time.process_time() + float((sys.argv[1:] or [120])[0]), 0
+        while time.process_time() < deadline:
             signal.setitimer(signal.ITIMER_PROF, 2)
             try_one(name, generator)
             cases += 1

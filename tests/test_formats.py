@@ -31,6 +31,9 @@ def test_an_abort_reason_file():
     data = (FIRST / "abort_reason").read_bytes()
     assert dump_record(parse_record(data)) == data and parse_record(data)["limit_value"] == 400 << 20
     assert parse_record(data.replace(b"\n", b"\r\n") + b"later_key=x\n")["later_key"] == "x"
+    for damage in (b"limit_slots=0", b"used=-1", b"end_time=1e18", b"cpu=nan"):
+        with pytest.raises(SgetoolsError, match="not a number"):
+            parse_record(data + damage)
     with pytest.raises(SgetoolsError, match="newer sgetools"):
         parse_record(data.replace(b"format=1", b"format=2"))
 

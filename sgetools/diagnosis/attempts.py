@@ -61,6 +61,6 @@ def _limits(spool: JobSpool, notes: JobNotes | None) -> dict[str, Limit]:
         else:
             source = "queue" if notes and notes.source in ("jsv", "qstat") else ""
         per_slot = name in PER_SLOT_RLIMITS and spool.config(f"{name}_is_consumable_job") != "1"
-        if 0 < value < 2**63:
+        if 0 < value * spool.host_slots < 2**63:
             limits[name] = Limit(value, source, spool.host_slots if per_slot else 1)
     return limits

@@ -18,7 +18,8 @@ def signal_name(number: int) -> str:
 
 
 def wallclock(evidence: Evidence) -> float | None:
-    return round(evidence.usage.end_time - evidence.usage.start_time) if evidence.usage else None
+    """Never negative, even if the clock was set back meanwhile."""
+    return max(0, round(evidence.usage.end_time - evidence.usage.start_time)) if evidence.usage else None
 
 
 def after(evidence: Evidence) -> str:

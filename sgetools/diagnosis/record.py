@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import os
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from sgetools.diagnosis.evidence import Evidence
-from sgetools.diagnosis.phrases import signal_name
+from sgetools.diagnosis.phrases import signal_name, wallclock
 from sgetools.diagnosis.verdict import Verdict
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.values import whole
@@ -18,6 +17,7 @@ from sgetools.text import printable
 FORMAT = 1
 MAX_BYTES = 1 << 16
 _MAX_VALUE = 1000
+_LEAST = {"limit_slots": 1, "exit_status": -255}
 _GIST = re.compile(rb"\n(reason|limit|signal|exit_status)=(\w+)")
 _NUMBERS = frozenset(
     ("format", "job_id", "task_id", "limit_value", "used", "limit_slots", "exit_status", "failed", "slots")
@@ -48,10 +48,10 @@ def make_record(evidence: Evidence, verdict: Verdict) -> Record:
             "queue": attempt.queue,
             "slots": attempt.slots or None,
             "reservation": attempt.reservation or None,
-            "submission_time": int(attempt.submission_time) or None,
+            "submission_time": int(attempt.submission_time) if 0 < attempt.submission_time < 2**33 else None,
             "start_time": usage and int(usage.start_time),
             "end_time": int(usage.end_time if usage else last_logged),
-            "wallclock": usage and round(usage.end_time - usage.start_time),
+            "wallclock": wallclock(evidence),
             "cpu": round(max(peaks.cpu, usage.cpu if usage else 0), 2) or None,
             "peak_vmem": max(peaks.vmem, logged_vmem or 0) or None,
             "peak_rss": max(peaks.rss, usage.max_rss if usage else 0) or None,
@@ -104,8 +104,8 @@ def read_gist(path: str, end_time: int) -> tuple[tuple[bytes, bytes], ...]:
 
 def _number(key: str, value: str) -> float:
     try:
-        if math.isfinite(number := float(value)):
+        if _LEAST.get(key, 0) <= (number := float(value)) < (2**33 if key.endswith("_time") else 2**63):
             return number
     except ValueError:
         pass
-    raise SgetoolsError(f"{key} is not a number")
+    raise SgetoolsError(f"{key} is not a number that it can be")

@@ -80,14 +80,11 @@ def job_events(reporting: Journal, job_id: int, since: float) -> list[JobEvent]:
     return events[::-1]
 
 
-def deletions_since(reporting: Journal, since: float, *, while_waiting: bool) -> Iterator[JobEvent]:
-    """Those of jobs that had not started, or of those that had."""
+def deletions_since(reporting: Journal, since: float) -> Iterator[JobEvent]:
     for span in reporting.spans_since(since):
         for block in reporting.blocks(span):
-            for line in matching_lines(block, _DELETED):
-                has_no_state = b":NONE::" in line or b'"state":0,' in line
-                if has_no_state == while_waiting and (event := parse_job_event(line)) and event.is_deletion:
-                    yield event
+            events = filter(None, map(parse_job_event, matching_lines(block, _DELETED)))
+            yield from (event for event in events if event.is_deletion)
 
 
 def logged_events(qmaster_spool: str, job_id: int) -> Iterator[JobEvent]:

@@ -123,7 +123,7 @@ def summarise(sources: Sources, spans: list[Span], since: float, owners: Sequenc
             summaries.append(summary)
         summary.add(entry, COMPLETED if entry.pe_task else judge.outcome(entry))
     # What is deleted while it waits is never accounted. Only the job log has it.
-    for event in deletions_since(sources.reporting, since, while_waiting=True):
+    for event in deletions_since(sources.reporting, since):
         if event.time >= since and (not owners or event.owner in owners):
             if event.job_id not in latest:
                 summaries.append(latest.setdefault(event.job_id, JobSummary(event.job_id)))

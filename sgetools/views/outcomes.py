@@ -52,7 +52,7 @@ class Judge:
     def __init__(self, sources: Sources, since: float) -> None:
         self._store, self._problems = sources.store, sources.problems
         self._deletions: dict[tuple[int, int], list[JobEvent]] = defaultdict(list)
-        for event in deletions_since(sources.reporting, since, while_waiting=False):
+        for event in deletions_since(sources.reporting, since):
             self._deletions[event.job_id, event.task_id].append(event)
         self._alike: dict[object, Outcome] = {}
         self._jobs_in = lru_cache(maxsize=64)(self._list_bucket)
