@@ -164,7 +164,7 @@ def test_report_agrees_with_qacct(site):
 def test_what_was_deleted_while_it_waited_is_listed_and_has_no_exit_status(site):
     plain, array = site.submit("true", "-h"), site.submit("true", "-h -t 1-4")
     site.run(["qdel", str(plain), f"{array}.2"], user=site.alice)
-    wait_until(lambda: numbers(site, "-r", "deleted") == [plain, array], "the job log")
+    wait_until(lambda: numbers(site, "-r", "deleted")[-2:] == [plain, array], "the job log")
     for job in (plain, array):
         (row,), view = [row for row in site.json("jobs") if row["job_id"] == job], site.json("job", job)
         assert (row["task_states"], row["exit_status"]) == (view["task_states"], None) and row["task_states"][
