@@ -133,6 +133,7 @@ class Watcher:
         return True
 
     def _publish(self) -> None:
+        self.tracker.save()  # First, so that a job which a snapshot has shown is remembered after a kill.
         settings = self.tracker.settings
         snapshot = make_snapshot(
             self.tracker.running,
@@ -143,7 +144,6 @@ class Watcher:
             devices=self._janitor.devices(settings),
         )
         self._publishing.send(partial(self._store.write, snapshot_path(self._store, self._host), snapshot))
-        self.tracker.save()
 
     def _complain(self, complaint: str) -> None:
         if complaint and complaint != self._last_complaint:
