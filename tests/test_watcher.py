@@ -6,9 +6,10 @@ import signal
 import time
 
 import pytest
-from support import CHECKOUT, Site, key_values, needs_root, python, wait_until
+from support import CAPTURES, CHECKOUT, Site, key_values, needs_root, python, wait_until
 
 from sgetools.sandbox.tour import start_watcher
+from sgetools.watcher.follower import LogFollower
 
 
 @pytest.fixture(scope="module")
@@ -116,3 +117,14 @@ def test_the_systemd_units_command_finds_its_way_without_qmaster(site):
     stopped = time.time()
     site.spawn(["/usr/local/bin/sgetools", *unit["ExecStart"].split()[1:]])
     wait_until(lambda: snapshot(site)["time"] > stopped, "a heartbeat")
+
+
+def test_a_read_between_the_lines_of_a_failed_start_loses_nothing(tmp_path):
+    (path := tmp_path / "messages").touch()
+    follower, events = LogFollower(str(path), None), []
+    for line in (CAPTURES / "soge-8.1.9/execd-messages").read_text().splitlines(keepends=True):
+        with path.open("a") as file:
+            file.write(line)
+        events += follower.new_events()
+    causes = {event.job_id: event.text for event in events if event.kind == "shepherd_failed"}
+    assert list(causes) == [15, 16, 17] and "can't chdir" in causes[16]

@@ -8,7 +8,7 @@ import zlib
 from typing import NamedTuple
 
 from sgetools.gridengine.execd_log import ExecdEvent, parse_events
-from sgetools.gridengine.messages import parse_message, utc_offset_of
+from sgetools.gridengine.messages import Message, parse_message, utc_offset_of
 from sgetools.text import decode
 
 _CHUNK = 1 << 20
@@ -26,6 +26,7 @@ class LogFollower:
     def __init__(self, path: str, position: Position | None) -> None:
         """With no position, history is skipped."""
         self._path = path
+        self._last_messages: list[Message] = []
         self.position = position or self._end()
 
     def new_events(self) -> list[ExecdEvent]:
@@ -67,10 +68,17 @@ class LogFollower:
             if not whole_lines:
                 break
             lines = (line for line in decode(data[:whole_lines]).split("\n") if "|W|" in line or "|E|" in line)
-            events += parse_events(list(filter(None, (parse_message(line, zone) for line in lines))))
+            events += self._events_in(list(filter(None, (parse_message(line, zone) for line in lines))))
             offset += whole_lines
         self.position = _position(log, offset)
         return events
+
+    def _events_in(self, messages: list[Message]) -> list[ExecdEvent]:
+        """A failed start takes three lines, and a read can fall between them."""
+        already_told = set(parse_events(self._last_messages))
+        messages = self._last_messages + messages
+        self._last_messages = messages[-2:]
+        return [event for event in parse_events(messages) if event not in already_told]
 
 
 def _position(log: int, offset: int) -> Position:

@@ -114,7 +114,10 @@ class Tracker:
             self._judge_in_absence(job)
             del self.jobs[path]
         if attempt:
-            job = self.jobs.setdefault(path, TrackedJob(attempt))
+            # execd may have written about it before its directory was seen.
+            job = self.jobs.setdefault(
+                path, TrackedJob(attempt, events=[e for e in self._unclaimed if concerns(e, attempt)])
+            )
             if not job.is_judged:
                 job.attempt = attempt
                 # In this order: a shepherd that ends properly has written `usage` by then.
