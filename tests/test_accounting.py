@@ -68,6 +68,11 @@ def test_univas_codes_and_who_deleted():
     ]
 
 
+def test_a_number_too_large_to_be_one_makes_a_bad_record(file):
+    path = file(line(1), line(2, 0, 10**400), line(3).replace(":NONE:2:", f":NONE:{10**400}:"))
+    assert ask(path, "report")["skipped_records"] == 2
+
+
 def test_json_lines_of_9_0():
     usage = {"rusage": {"ru_wallclock": 5, "ru_maxrss": 9}, "usage": {"cpu": 2.5, "maxvmem": 7.0}}
     text = json.dumps(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import re
 from typing import Any, NamedTuple
 
@@ -81,8 +80,14 @@ def parse_entry(line: bytes) -> Entry | None:
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         return None
     times = entry.submission_time, entry.start_time, entry.end_time
-    amounts = entry.wallclock + entry.cpu + entry.max_rss + entry.max_vmem + sum(times)
-    sane = math.isfinite(amounts) and min(times) >= 0 and max(times) < _LAST_TIME and 0 <= entry.slots < 2**31
+    amounts = entry.wallclock, entry.cpu, entry.max_rss, entry.max_vmem
+    counts = entry.job_id, entry.task_id, entry.failed, entry.exit_status, entry.reservation
+    sane = (
+        all(abs(number) < 2**63 for number in amounts + counts)
+        and min(times) >= 0
+        and max(times) < _LAST_TIME
+        and 0 <= entry.slots < 2**31
+    )
     return entry if sane and not text.startswith("#") else None
 
 

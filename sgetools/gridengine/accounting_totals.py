@@ -31,10 +31,10 @@ def add_successes(
             try:
                 end: float = int(f[10])
                 core_seconds = float(f[13]) * int(f[34])
-            except ValueError:
+                if end > 1e11:
+                    end = epoch_seconds(end)
+            except (ValueError, OverflowError):
                 end = 0
-            if end > 1e11:
-                end = epoch_seconds(end)
             if end > 0 and 0 <= core_seconds < 1e15 and f[5].isdigit() and line[0] != 35:  # Not `#`.
                 if since <= end < until:
                     key = int((end - origin) // period) if period else f[column]
