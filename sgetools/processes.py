@@ -1,4 +1,4 @@
-"""Whether a job is still alive, from /proc. Read with root's rights, since `hidepid` would hide it from others."""
+"""Whether jobs and processes are alive, from /proc. Read as root, since `hidepid` would hide it from others."""
 
 from __future__ import annotations
 
@@ -30,6 +30,11 @@ def groups_of(pid: int | str) -> list[int]:
 def groups_in_use() -> set[int]:
     with acting_as(ROOT):
         return {group for name in os.listdir("/proc") if name.isdigit() for group in groups_of(name)}
+
+
+def signal_is_pending(pid: int, number: int) -> bool:
+    mask = _status(pid).partition(b"\nShdPnd:")[2].partition(b"\n")[0]
+    return bool(int(mask or b"0", 16) >> (number - 1) & 1)
 
 
 def boot_id() -> str:

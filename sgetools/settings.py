@@ -1,14 +1,12 @@
-"""sgetools.toml: reading it, and keeping the last good copy in force while it is broken."""
+"""What sgetools.toml says, with the last good copy in force while it is broken."""
 
 from __future__ import annotations
 
 import contextlib
-import marshal
 import os
 import re
-import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sgetools.files import read_if_present, write_atomically
 from sgetools.home import Home
@@ -21,10 +19,11 @@ from sgetools.hook_settings import (
     parse_scratch,
     parse_site_hooks,
 )
+from sgetools.settings_file import MAX_BYTES, parse_toml, parse_with_cache, read_cache, read_settings_file
 from sgetools.tables import SettingsError, Table
 
-MAX_BYTES = 1 << 20
 FORMAT = 1
+_HOOK_TIMEOUT = 20
 _SECTIONS = ("format", "records", "hooks", "watcher", "advice", "jsv", "rule", "devices", "scratch", "prolog", "epilog")
 
 
@@ -60,7 +59,7 @@ class Settings(NamedTuple):
 
 def parse_settings(home: Home, data: bytes, cache: str = "") -> Settings:
     """With `cache`, the path of one, the document lacks the rules."""
-    document = Table(_parse_with_cache(data, cache) if cache else _parse_toml(data), keys=_SECTIONS)
+    document = Table(parse_with_cache(data, cache) if cache else parse_toml(data), keys=_SECTIONS)
     if document.number("format", FORMAT, 1, 1000) > FORMAT:
         document.fail("format", "this file was written for a newer sgetools.")
     records = document.table("records", ("directory", "keep_days"))
@@ -71,7 +70,7 @@ def parse_settings(home: Home, data: bytes, cache: str = "") -> Settings:
         keep_days=records.number("keep_days", 0, 0, 36500),
         watcher_interval=watcher.number("interval", 5, 1, 300),
         kernel_log=watcher.absolute_path("kernel_log", "/dev/kmsg"),
-        hook_timeout=hooks.number("timeout", 20, 1, 3600),
+        hook_timeout=_hook_timeout(hooks),
         tell_user=hooks.flag("tell_user", True),
         source=hooks.choice("source", ("jsv", "schedule", "qstat")),
         max_requeues=hooks.whole_number("max_requeues", 10, 0, 10000),
@@ -82,12 +81,16 @@ def parse_settings(home: Home, data: bytes, cache: str = "") -> Settings:
     )
 
 
-def read_settings_file(path: str) -> bytes:
+def _hook_timeout(hooks: Table) -> float:
+    return hooks.number("timeout", _HOOK_TIMEOUT, 1, 3600)
+
+
+def last_hook_timeout(cache: str) -> float:
+    """For the time until the settings are read: the home may hang, as the store does."""
     try:
-        with open(path, "rb") as file:
-            return file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise SettingsError(f"cannot be read: {error.strerror}.") from None
+        return _hook_timeout(Table(read_cache(cache)[1]).table("hooks"))
+    except SettingsError:
+        return _HOOK_TIMEOUT
 
 
 def load_settings(
@@ -107,9 +110,8 @@ def load_settings(
         if check:
             check(settings)
     except SettingsError as error:
-        return _fall_back(home, {last_good, home.last_good_settings}, data)._replace(
-            problem=f"{home.settings}: {error}"
-        )
+        settings = _last_good(home, {last_good, home.last_good_settings})
+        return settings._replace(problem=f"{home.settings}: {error}", unserved=_unserved(data, settings))
     if remember and (data != read_if_present(last_good, MAX_BYTES) or not os.path.exists(last_good)):
         try:
             os.makedirs(os.path.dirname(last_good), exist_ok=True)
@@ -119,57 +121,20 @@ def load_settings(
     return settings
 
 
-def _fall_back(home: Home, copies: set[str], broken: bytes) -> Settings:
-    settings = parse_settings(home, b"")
+def _last_good(home: Home, copies: set[str]) -> Settings:
     for path in sorted(filter(os.path.exists, copies), key=os.path.getmtime, reverse=True):
-        try:
-            settings = parse_settings(home, read_settings_file(path))
-            break
-        except SettingsError:
-            continue
+        with contextlib.suppress(SettingsError):
+            return parse_settings(home, read_settings_file(path))
+    return parse_settings(home, b"")
+
+
+def _unserved(broken: bytes, in_force: Settings) -> frozenset[str]:
     text = broken.decode("utf-8-sig", "replace")
-    unserved = set(re.findall(r"""(?m)^[ \t\[]*devices\.["']?([\w-]+)""", text)) - {
-        kind.name for kind in settings.devices
-    }
-    if not settings.scratch and re.search(r"(?m)^[ \t]*\[ *scratch\b", text):
-        unserved.add("scratch")
-    if not settings.has_required_hook and re.search(
-        r"(?m)^[ \t]*\[ *prolog\.[^\[]*^[ \t]*on_failure\W*(requeue|error)", text
-    ):
-        unserved.add("slots")  # Every job has some.
-    return settings._replace(unserved=frozenset(unserved))
-
-
-def _parse_with_cache(data: bytes, path: str) -> dict[str, Any]:
-    """Importing the TOML parser would be a sixth of a hook's time."""
-    with contextlib.suppress(EOFError, ValueError, TypeError):
-        source, cached = marshal.loads(read_if_present(path, 4 * MAX_BYTES))
-        if source == data:
-            return dict(cached)
-    values = {key: value for key, value in _parse_toml(data).items() if key != "rule"}
-    with contextlib.suppress(OSError, ValueError):
-        write_atomically(path, marshal.dumps((data, values)))
-    return values
-
-
-def _parse_toml(data: bytes) -> dict[str, Any]:
-    if len(data) > MAX_BYTES:
-        raise SettingsError("larger than the limit of 1 MiB.")
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
-    try:
-        return tomllib.loads(data.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise SettingsError(f"line {line} is not UTF-8: save the file as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        raise SettingsError(f"not valid TOML: {error}{_quote_line(data, str(error))}.") from None
-
-
-def _quote_line(data: bytes, complaint: str) -> str:
-    """With escapes, since the cause is often a character that cannot be seen."""
-    match = re.search(r"at line (\d+)", complaint)
-    lines = data.decode("utf-8-sig").split("\n")
-    return f": {lines[int(match[1]) - 1][:100]!a}" if match and int(match[1]) <= len(lines) else ""
+    names = set(re.findall(r"""(?m)^[ \t\[]*devices\.["']?([\w-]+)""", text))
+    names -= {kind.name for kind in in_force.devices}
+    if re.search(r"(?m)^[ \t]*\[ *scratch\b", text) and not in_force.scratch:
+        names.add("scratch")
+    requires_a_hook = re.search(r"(?m)^[ \t]*\[ *prolog\.[^\[]*^[ \t]*on_failure\W*(requeue|error)", text)
+    if requires_a_hook and not in_force.has_required_hook:
+        names.add("slots")  # Every job has some.
+    return frozenset(names)

@@ -13,7 +13,7 @@ from sgetools.hooks.engine_ids import ids_from_the_engine
 from sgetools.hooks.refusal import Refusal
 from sgetools.hooks.removal import empty_tree
 from sgetools.tables import Table
-from sgetools.watcher.janitor import parse_nvlink_peers
+from sgetools.watcher.device_report import parse_nvlink_peers
 
 
 def kind(**values):

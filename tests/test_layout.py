@@ -9,7 +9,8 @@ from support import CHECKOUT
 
 # A module may import from its own layer and from those before it.
 LAYERS = (
-    ("__init__", "errors", "text", "files", "tables", "privileges", "processes", "home", "hook_settings", "settings"),
+    ("__init__", "errors", "text", "files", "tables", "privileges", "processes", "children", "home"),
+    ("hook_settings", "settings_file", "settings"),
     ("gridengine",),
     ("grants", "job_notes", "installation", "complex_cache", "resources", "progress"),
     ("diagnosis",),
@@ -19,7 +20,7 @@ LAYERS = (
     ("cli", "__main__"),
 )
 LAYER_OF = {name: number for number, names in enumerate(LAYERS) for name in names}
-PEERS_MAY_IMPORT = (0, 2, 7)
+PEERS_MAY_IMPORT = (0, 1, 3, 8)
 
 
 def imports():

@@ -87,6 +87,22 @@ def test_records_wait_for_a_store_that_is_away(site):
     assert site.await_records(job)[0]["exit_status"] == "4"
 
 
+def test_a_job_that_a_snapshot_shows_is_already_remembered(site):
+    job = site.submit("sleep 100")
+    wait_until(lambda: in_snapshot(site, job), "the watcher to show the job")
+    assert str(site.spool(job)) in json.loads((site.execd_spool() / "sgetools/watcher.json").read_text())["jobs"]
+    site.run(["qdel", str(job)])
+
+
+def test_a_mistake_in_the_settings_is_logged_each_time_that_it_is_made(site):
+    log = site.directory / "watcher-node1.log"
+    for times in (1, 2):
+        with site.settings("[watcher]\nintervall = 1"):
+            wait_until(lambda: log.read_text().count("intervall") == times, "the complaint", 20)  # noqa: B023
+        with site.settings(f"[watcher]\ninterval = {times}"):
+            wait_until(lambda: snapshot(site).get("interval") == times, "the mended file", 20)  # noqa: B023
+
+
 def test_a_slow_epilog_is_not_the_jobs_time_and_finds_the_spool_copy(site):
     copy = f"sleep 4; cat $SGE_JOB_SPOOL_DIR/abort_reason > {site.directory}/copy.$JOB_ID; exit 0"
     epilog = site.write("slow-epilog", f"#!/bin/sh\n{copy}\n", 0o755)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import subprocess
 import sys
 from collections.abc import Sequence
 from functools import cache, partial
@@ -71,6 +72,7 @@ def plan_install(cell: Cell, home: Home, options: Options) -> Plan:
     for path in (scripts, env_program):
         if not re.fullmatch(r"/[\w./+-]+", path):
             raise SgetoolsError(f"Grid Engine's configuration cannot hold the path {path}: choose a plainer one.")
+    _check_env_program(env_program)
     places = list({scripts, previous.scripts if previous else scripts})
     current = _current_values(cell, cluster, [*options.queues, *(q for q, _ in known)] if options.queues else None)
     for name in options.queues:
@@ -94,6 +96,16 @@ def plan_install(cell: Cell, home: Home, options: Options) -> Plan:
             changes.append(Change(queue, attribute, value, installed))
     installation = Installation(cell.variables, cell.engine, sys.executable, scripts, settings, env_program)
     return Plan(cell, home, installation, changes, _warnings(installation, home, cluster))
+
+
+def _check_env_program(path: str) -> None:
+    """One that cannot start a hook would put every queue in error."""
+    command = [path, "-i", "/bin/sh", "-c", 'echo "started$SGETOOLS_LEAK"']
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        done = subprocess.run(command, input=b"", capture_output=True, env={"SGETOOLS_LEAK": "1"}, timeout=10)
+        if (done.returncode, done.stdout) == (0, b"started\n"):
+            return
+    raise SgetoolsError(f"{path} does not work as `env -i`. For BusyBox, give a link to it that is named env.")
 
 
 def plan_uninstall(cell: Cell, home: Home) -> Plan:

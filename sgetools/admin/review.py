@@ -19,7 +19,8 @@ from sgetools.home import Home
 from sgetools.jsv.configuration import parse_jsv
 from sgetools.jsv.plugin import HelperFailed
 from sgetools.jsv.policy.rules import parse_policy
-from sgetools.settings import Settings, parse_settings, read_settings_file
+from sgetools.settings import Settings, parse_settings
+from sgetools.settings_file import read_settings_file
 from sgetools.tables import SettingsError, Table, suggestion
 
 _SET_BY_RULES = {

@@ -21,7 +21,8 @@ from sgetools.jsv.job import Job
 from sgetools.jsv.outcomes import Reject
 from sgetools.jsv.policy.rules import Step, apply_rules, rule_for_chain
 from sgetools.jsv.qsub_options import submission_for
-from sgetools.settings import parse_settings, read_settings_file
+from sgetools.settings import parse_settings
+from sgetools.settings_file import read_settings_file
 from sgetools.tables import SettingsError
 
 

@@ -7,6 +7,7 @@ import pwd
 import time
 from collections.abc import Iterable
 
+from sgetools.children import Errand
 from sgetools.diagnosis import kernel_log
 from sgetools.diagnosis.evidence import Attempt, Evidence
 from sgetools.diagnosis.output import read_failure
@@ -18,7 +19,7 @@ from sgetools.gridengine.spool import JobSpool
 from sgetools.gridengine.trace import complaint_in, kill_was_requested
 from sgetools.home import Home, NodeState
 from sgetools.job_notes import read_notes
-from sgetools.privileges import Account, Errand
+from sgetools.privileges import Account
 from sgetools.settings import Settings
 
 # The other host's watcher has to see its task die and reach the store, while this job is being killed for it.

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import re
 
+from sgetools.children import Errand
 from sgetools.diagnosis.evidence import Attempt
 from sgetools.files import read_tail
-from sgetools.privileges import Account, Errand
+from sgetools.privileges import Account
 
 FILE_TOO_LARGE = "file_too_large"
 _TAIL_BYTES = 1 << 14

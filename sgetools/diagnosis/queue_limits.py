@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import time
 
+from sgetools.children import Errand
 from sgetools.diagnosis.evidence import Attempt, Limit
 from sgetools.errors import SgetoolsError
 from sgetools.files import read_if_present, write_atomically
@@ -15,6 +16,7 @@ from sgetools.gridengine import qconf
 from sgetools.gridengine.values import parse_number
 from sgetools.home import Home, NodeState
 from sgetools.installation import read_installation
+from sgetools.privileges import Account
 
 _NAMES = ("h_rt", "s_rt")
 _KEEP_IF_FITTING, _KEEP_OTHERWISE = 3600, 10
@@ -30,10 +32,10 @@ def with_queue_limits(attempt: Attempt, ran: float, home: Home, node: NodeState)
         if not os.path.exists(path) or abs(time.time() - os.path.getmtime(path)) > keep:
             os.makedirs(node.queue_limits, exist_ok=True)
             write_atomically(path, b"")  # So that a qmaster that is away is not waited for by every job.
-            queue = qconf.queue(read_installation(home).cell, f"{attempt.queue}@{attempt.host}", _TIMEOUT)
-            write_atomically(path, " ".join(queue[name] for name in _NAMES).encode())
+            asking = Errand(lambda: _ask(home, attempt), Account.owning(node.execd_spool))  # The home may hang.
+            write_atomically(path, asking.result(_TIMEOUT + 1))
             values = _read(path)
-    except (OSError, SgetoolsError, KeyError):
+    except (OSError, SgetoolsError):
         return attempt
     limits = dict(attempt.limits)
     for name, value in zip(_NAMES, values):
@@ -41,6 +43,11 @@ def with_queue_limits(attempt: Attempt, ran: float, home: Home, node: NodeState)
         if value < (limits[name].value if name in limits else ran + 3):
             limits[name] = Limit(value, "queue")
     return attempt._replace(limits=limits)
+
+
+def _ask(home: Home, attempt: Attempt) -> bytes:
+    queue = qconf.queue(read_installation(home).cell, f"{attempt.queue}@{attempt.host}", _TIMEOUT)
+    return " ".join(queue[name] for name in _NAMES).encode()
 
 
 def _read(path: str) -> list[float]:

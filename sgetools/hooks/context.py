@@ -9,30 +9,29 @@ from sgetools.diagnosis.store import RecordStore
 from sgetools.gridengine.spool import JobSpool
 from sgetools.home import Home, NodeState
 from sgetools.privileges import Account, acting_as
-from sgetools.settings import load_settings
+from sgetools.settings import last_hook_timeout, load_settings
 from sgetools.text import encode, printable
-
-_STARTUP_SECONDS = 20
 
 
 class HookContext:
     """Inside its block, files are touched with the admin user's rights and the clock is running."""
 
-    def __init__(self, home: Home, spool: JobSpool) -> None:
-        self.home = home
-        self.spool = spool
+    def __init__(self, home: str, shepherd: str) -> None:
+        self.home = Home(home)
+        # The shepherd works in the job's spool directory. Unlike the environment, no user can change that.
+        self.spool = spool = JobSpool(os.readlink(f"/proc/{shepherd}/cwd"))
         self.node = NodeState(spool.execd_spool)
         self.admin = Account.owning(spool.path)
         self._as_admin = acting_as(self.admin)
 
     def __enter__(self) -> HookContext:
         os.umask(0o022)
-        # Grid Engine never times a hook out. SIGALRM's default action ends even a wait on a dead file server.
+        # Grid Engine never times a hook out. A handler would not run during a wait on a dead file server.
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
-        self.allow(_STARTUP_SECONDS)
         self._as_admin.__enter__()
         node = self.node
+        self.allow(last_hook_timeout(node.parsed_settings))
         self.settings = load_settings(self.home, node.last_good_settings, remember=True, cache=node.parsed_settings)
         self.store = RecordStore(self.settings.records)
         self.allow(self.settings.hook_timeout)

@@ -22,7 +22,7 @@ _UNSAFE = re.compile(
 )
 
 
-def run_kept(context: HookContext, step: str, shepherd: str, words: list[str]) -> int:
+def run_kept(context: HookContext, step: str, shepherd: str, words: tuple[str, ...]) -> int:
     """`words` is the former setting, `[user@]path arguments`, with the shepherd's variables filled in."""
     spool, notes = context.spool, read_notes(context.spool)
     owner = (notes and notes.owner) or spool.config("job_owner")

@@ -4,42 +4,54 @@ Further arguments are a site's kept hook, which is then run in place of our own 
 
 The verdict for Grid Engine is not this process's exit status, which a crash or a limit could set. It is a number
 written to descriptor 3. Without one, the entry script knows that sgetools failed and picks the safe answer.
+
+The work is done in a child, which SIGALRM ends when its time is up. Some waits on a dead file server outlast any
+signal, and then this process leaves the child behind and lets the job go on.
 """
 
 from __future__ import annotations
 
 import os
+import select
 import sys
 
-from sgetools.gridengine.spool import JobSpool
-from sgetools.home import Home
-from sgetools.hooks.context import HookContext, tell
+from sgetools.children import fork
+from sgetools.processes import signal_is_pending
 
 _VERDICT, _JOB_STDERR = 3, 5
+_SIGALRM = 14
 
 
 def main() -> None:
-    home, shepherd, step, *kept = sys.argv[2:]
     os.dup2(_JOB_STDERR, 2)  # Held back until now, to keep the noise of a failed start from the user.
+    answer, answering = os.pipe()
+    worker = fork(lambda: _work(answering, *sys.argv[2:]), keep=answering)
+    os.close(answering)
+    while not select.select([answer], [], [], 0.25)[0]:
+        if signal_is_pending(worker, _SIGALRM):
+            os._exit(128 + _SIGALRM)
+    os.write(_VERDICT, os.read(answer, 10))
+    status = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
+    os._exit(status if status >= 0 else 128 - status)
+
+
+def _work(answering: int, home: str, shepherd: str, step: str, *kept: str) -> None:
+    from sgetools.hooks.context import HookContext, tell
+
     try:
-        # The shepherd works in the job's spool directory. Unlike the environment, no user can change that.
-        spool = JobSpool(os.readlink(f"/proc/{shepherd}/cwd"))
-        with HookContext(Home(home), spool) as context:
-            os.write(_VERDICT, b"%d" % _run(context, step, shepherd, kept))
+        with HookContext(home, shepherd) as context:
+            if kept:
+                from sgetools.hooks.kept import run_kept
+
+                verdict = run_kept(context, step, shepherd, kept)
+            elif step == "prolog":
+                from sgetools.hooks.prolog import run_prolog
+
+                verdict = run_prolog(context)
+            else:
+                from sgetools.hooks.epilog import run_epilog
+
+                verdict = run_epilog(context)
+            os.write(answering, b"%d" % verdict)
     except Exception as error:
         tell(f"{step}: {error or type(error).__name__}")
-    os._exit(0)
-
-
-def _run(context: HookContext, step: str, shepherd: str, kept: list[str]) -> int:
-    if kept:
-        from sgetools.hooks.kept import run_kept
-
-        return run_kept(context, step, shepherd, kept)
-    if step == "prolog":
-        from sgetools.hooks.prolog import run_prolog
-
-        return run_prolog(context)
-    from sgetools.hooks.epilog import run_epilog
-
-    return run_epilog(context)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
 import select
@@ -9,11 +10,11 @@ import signal
 import time
 from collections.abc import Mapping, Sequence
 
+from sgetools.children import abandon, fork
 from sgetools.privileges import ROOT, Account, acting_as
 
 SAFE_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 PASSED_DESCRIPTOR = 3
-_CANNOT_RUN = 127
 
 
 def run_program(
@@ -29,13 +30,13 @@ def run_program(
 
     The descriptor `passed` becomes its PASSED_DESCRIPTOR.
     """
-    if (pid := os.fork()) == 0:
-        _become(command, environment, account, directory, passed, own_group=timeout is not None)
+    pid = fork(lambda: _become(command, environment, account, directory, passed, timeout is not None), keep=passed)
     deadline, pause = time.monotonic() + (timeout or 0), 0.0005
     while not (done := os.waitpid(pid, 0 if timeout is None else os.WNOHANG))[0]:
         if time.monotonic() > deadline:
-            with acting_as(ROOT):
+            with acting_as(ROOT), contextlib.suppress(ProcessLookupError):  # It may have no group of its own yet.
                 os.killpg(pid, signal.SIGKILL)
+            abandon(pid)
             return None
         select.select([], [], [], pause)
         pause = min(1.5 * pause, 0.05)
@@ -53,7 +54,6 @@ def _become(
     account: Account,
     directory: str | None,
     passed: int | None,
-    *,
     own_group: bool,
 ) -> None:
     try:
@@ -62,9 +62,7 @@ def _become(
         for number in (signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ, signal.SIGXCPU):  # The entry script ignores them.
             signal.signal(number, signal.SIG_DFL)
         if passed is not None:
-            os.dup2(os.dup(passed), PASSED_DESCRIPTOR)
-        os.closerange(PASSED_DESCRIPTOR + (passed is not None), 1024)
-        acting_as(ROOT).__enter__()
+            os.set_inheritable(os.dup2(passed, PASSED_DESCRIPTOR), True)
         account.become()
         if directory:
             os.chdir(directory)
@@ -76,5 +74,4 @@ def _become(
             os.execve("/bin/sh", ["/bin/sh", *command], environment)
     except OSError as error:
         os.write(2, os.fsencode(f"sgetools: cannot run {command[0]}: {error.strerror}\n"))
-    finally:
-        os._exit(_CANNOT_RUN)
+        raise

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import time
 
+from sgetools.children import Errand
 from sgetools.diagnosis import judged, outbox
 from sgetools.diagnosis.advice import advise, usable_site_advice
 from sgetools.diagnosis.attempts import read_attempt
@@ -13,7 +14,6 @@ from sgetools.diagnosis.record import Record, make_record
 from sgetools.diagnosis.rules import diagnose
 from sgetools.hooks.context import HookContext, tell
 from sgetools.job_notes import read_notes
-from sgetools.privileges import Errand
 
 _WATCHER_WAIT = 1
 

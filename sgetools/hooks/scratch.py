@@ -8,6 +8,7 @@ import os
 import select
 import stat
 
+from sgetools.children import Errand, fork
 from sgetools.files import list_if_present, remove_if_present
 from sgetools.gridengine.spool import JobSpool
 from sgetools.gridengine.values import format_plain
@@ -15,7 +16,7 @@ from sgetools.home import NodeState
 from sgetools.hook_settings import ScratchSettings
 from sgetools.hooks.leases import Lease, dead_among, lease_name, new_lease, read_lease, shepherd_of, write_lease
 from sgetools.hooks.refusal import Refusal
-from sgetools.privileges import ROOT, Account, Errand, acting_as
+from sgetools.privileges import ROOT, Account, acting_as
 from sgetools.processes import pid_exists
 
 COMMAND_TIMEOUT = 10
@@ -52,28 +53,16 @@ def release_scratch(settings: ScratchSettings | None, node: NodeState, spool: Jo
     leases = list(filter(None, (read_lease(node.scratch_leases, name) for name in names)))
     if doomed := [lease for lease in leases if lease.name == own] + dead_among(leases):
         done, busy = os.pipe()
-        if os.fork() == 0:
-            _remove_in_the_background(settings, node, doomed, busy)
+        fork(lambda: _remove_in_the_background(settings, node, doomed), keep=busy, silent=True)
         os.close(busy)
         select.select([done], [], [], _REMOVAL_WAIT)
 
 
-def _remove_in_the_background(
-    settings: ScratchSettings | None, node: NodeState, leases: list[Lease], busy: int
-) -> None:
-    """Out of the hook's process group, which the shepherd kills, and holding none of its pipes."""
-    try:
-        os.setsid()
-        null = os.open(os.devnull, os.O_RDWR)
-        for standard in range(3):
-            os.dup2(null, standard)
-        os.closerange(3, busy)
-        os.closerange(busy + 1, 1024)
-        for lease in leases:
-            with contextlib.suppress(OSError):  # The lease stays, and the watcher says what is wrong.
-                remove_scratch(settings, node, lease)
-    finally:
-        os._exit(0)
+def _remove_in_the_background(settings: ScratchSettings | None, node: NodeState, leases: list[Lease]) -> None:
+    os.setsid()  # The shepherd kills the hook's process group.
+    for lease in leases:
+        with contextlib.suppress(OSError):  # The lease stays, and the watcher says what is wrong.
+            remove_scratch(settings, node, lease)
 
 
 def remove_scratch(settings: ScratchSettings | None, node: NodeState, lease: Lease) -> None:

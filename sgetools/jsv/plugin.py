@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
 
+from sgetools.children import abandon, fork
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.complexes import Complexes
 from sgetools.jsv.job import Job, apply_changes, changes_of
@@ -59,9 +60,7 @@ class Plugin:
         if self._worker:
             (pid, connection), self._worker = self._worker, None
             connection.close()
-            os.kill(pid, signal.SIGKILL)
-            _ended.append(pid)
-            _ended[:] = [pid for pid in _ended if os.waitpid(pid, os.WNOHANG)[0] == 0]
+            abandon(pid)
 
     def _exchange(self, request: object) -> tuple[str, object]:
         try:
@@ -78,15 +77,8 @@ class Plugin:
 
     def _start(self) -> tuple[int, Connection]:
         ours, theirs = Pipe()
-        if pid := os.fork():
-            theirs.close()
-            return pid, ours
-        try:
-            os.closerange(3, theirs.fileno())
-            os.closerange(theirs.fileno() + 1, 1024)
-            _work(self._load, theirs, math.ceil(self._timeout) + 1)
-        finally:
-            os._exit(0)
+        with theirs:
+            return fork(lambda: _work(self._load, theirs, math.ceil(self._timeout) + 1), keep=theirs.fileno()), ours
 
 
 _RAISED: dict[str, type[BaseException]] = {
@@ -95,8 +87,6 @@ _RAISED: dict[str, type[BaseException]] = {
     "environment": NeedsEnvironment,
     "failed": HelperFailed,
 }
-# One that hangs on a file server cannot die yet, so none is waited for.
-_ended: list[int] = []
 
 
 def _work(load: Callable[[], Rule], connection: Connection, patience: int) -> None:

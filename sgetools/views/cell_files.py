@@ -7,7 +7,8 @@ from typing import Any
 from sgetools.files import read_if_present, read_tail
 from sgetools.gridengine.messages import parse_message
 from sgetools.jsv.configuration import parse_jsv
-from sgetools.settings import MAX_BYTES, load_settings
+from sgetools.settings import load_settings
+from sgetools.settings_file import MAX_BYTES
 from sgetools.views.sources import Sources
 
 QMASTER = "qmaster"

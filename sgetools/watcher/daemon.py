@@ -15,9 +15,10 @@ from sgetools.errors import SgetoolsError
 from sgetools.files import list_if_present
 from sgetools.home import Home, NodeState
 from sgetools.privileges import Account, acting_as
-from sgetools.settings import load_settings
 from sgetools.snapshots import snapshot_path
 from sgetools.watcher.courier import Courier
+from sgetools.watcher.device_report import describe_devices
+from sgetools.watcher.home_copy import HomeCopy
 from sgetools.watcher.inotify import Notifier
 from sgetools.watcher.janitor import Janitor
 from sgetools.watcher.sampler import Sampler
@@ -50,32 +51,28 @@ def _take_lock(node: NodeState) -> None:
     try:
         fcntl.lockf(os.open(node.watcher_lock, os.O_RDWR | os.O_CREAT, 0o600), fcntl.LOCK_EX | fcntl.LOCK_NB)
     except (BlockingIOError, PermissionError) as error:
-        cause = (
-            "another watcher is running"
-            if isinstance(error, BlockingIOError)
-            else "this needs root, or the cell's admin user"
-        )
+        is_taken = isinstance(error, BlockingIOError)
+        cause = "another watcher is running" if is_taken else "this needs root, or the cell's admin user"
         raise SgetoolsError(f"cannot watch {node.execd_spool}: {cause}.") from None
 
 
 class Watcher:
     def __init__(self, home: Home, node: NodeState, admin: Account) -> None:
-        self._home, self._node = home, node
+        self._home, self._node = HomeCopy(home, node, admin), node
         self._host = os.path.basename(node.execd_spool)
         self._notifier = Notifier()
         self._sampler = Sampler()
-        self.tracker = Tracker(home, node, self._notifier, load_settings(home, node.last_good_settings))
+        self.tracker = Tracker(self._home, node, self._notifier)
         self._delivery = Courier("deliver records", admin, patience=30)
         self._publishing = Courier("publish the snapshot", admin, patience=30)
         self._pruning = Courier("prune old records", admin, patience=6 * 3600)
         self._janitor = Janitor(node, self._host, admin)
         self._due = dict.fromkeys(("sample", "sweep", "snapshot", "chores"), 0.0)
         self._published: set[str] = set()
-        self._last_complaint = ""
+        self._complaints: dict[str, str] = {}
 
     def run(self) -> None:
         self.tracker.save()
-        self._complain(self.tracker.settings.problem)
         self._notifier.watch(f"{self._node.execd_spool}/active_jobs")
         log.info("watching %s", self._node.execd_spool)
         while True:
@@ -85,14 +82,16 @@ class Watcher:
                 while (left := tick_ends - time.monotonic()) > 0:
                     waiting = self._deliver(retry=False)
                     self.tracker.notice(self._notifier.changes(min(left, 0.05) if waiting else left))
+                self._complain("fault", "")
             except Exception as error:  # A full local disk, say. The jobs stay tracked.
-                self._complain(repr(error))
+                self._complain("fault", repr(error))
                 time.sleep(_TICK)
 
     def _tick(self) -> None:
-        before = self.tracker.settings
-        settings = self.tracker.settings = load_settings(self._home, self._node.last_good_settings, remember=True)
-        self._complain(settings.problem)
+        before = self._home.settings
+        self._home.refresh()
+        settings = self._home.settings
+        self._complain("settings", settings.problem)
         self.tracker.scan()
         self._deliver(retry=True)
         if self._is_due("sweep", settings.watcher_interval):
@@ -114,7 +113,7 @@ class Watcher:
 
     @property
     def _store(self) -> RecordStore:
-        return RecordStore(self.tracker.settings.records)
+        return RecordStore(self._home.settings.records)
 
     def _is_due(self, task: str, interval: float) -> bool:
         now = time.monotonic()
@@ -134,18 +133,19 @@ class Watcher:
 
     def _publish(self) -> None:
         self.tracker.save()  # First, so that a job which a snapshot has shown is remembered after a kill.
-        settings = self.tracker.settings
+        settings = self._home.settings
         snapshot = make_snapshot(
             self.tracker.running,
             host=self._host,
             interval=settings.watcher_interval,
             undelivered=len(list_if_present(self._node.outbox)) if self._delivery.trouble else 0,
             problem=settings.problem or self._delivery.trouble or self._janitor.trouble or None,
-            devices=self._janitor.devices(settings),
+            devices=describe_devices(self._node, settings.devices, self._host),
         )
         self._publishing.send(partial(self._store.write, snapshot_path(self._store, self._host), snapshot))
 
-    def _complain(self, complaint: str) -> None:
-        if complaint and complaint != self._last_complaint:
+    def _complain(self, topic: str, complaint: str) -> None:
+        """Once each time that it arises."""
+        if complaint and complaint != self._complaints.get(topic):
             log.warning("%s", complaint)
-            self._last_complaint = complaint
+        self._complaints[topic] = complaint

@@ -6,7 +6,6 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from sgetools import __version__
 from sgetools.diagnosis.evidence import Attempt, Limit, Peaks
 from sgetools.files import read_if_present, write_atomically
 from sgetools.gridengine.execd_log import ExecdEvent
@@ -21,7 +20,7 @@ def save(node: NodeState, position: Position, jobs: Mapping[str, TrackedJob]) ->
         for path, job in jobs.items()
         if not job.is_judged
     }
-    memory = {"version": __version__, "position": position, "jobs": stored}
+    memory = {"position": position, "jobs": stored}
     write_atomically(node.watcher_memory, json.dumps(memory).encode(), mode=0o600)
 
 
