@@ -40,7 +40,7 @@ from sgetools.home import Home
 from sgetools.jsv import Job, Reject
 from sgetools.jsv.configuration import parse_jsv
 from sgetools.jsv.job import acceptance
-from sgetools.jsv.policy.rules import apply_rules
+from sgetools.jsv.policy.applying import apply_rules
 from sgetools.jsv.protocol import Conversation, Submission, encode_answer
 from sgetools.jsv.qsub_options import submission_for
 from sgetools.settings import parse_settings
@@ -59,25 +59,8 @@ RULES = [
 ]
 SCRATCH = Path(tempfile.mkdtemp())
 atexit.register(shutil.rmtree, SCRATCH)
-TOKENS = [
-    b"\n",
-    b":",
-    b"=",
-    b",",
-    b"-1",
-    b"0",
-    b"nan",
-    b"inf",
-    b"1e999",
-    b"9" * 30,
-    b"\0",
-    b"\xff",
-    b'"',
-    b"<",
-    b"[",
-    b"{",
-]
-TOKENS += [b"null", b"[]", b" ", "²".encode(), b"%", b"true", b"99999999999", b"/", b"."]
+TOKENS = [bytes([byte]) for byte in b'\n:=,0\0\xff"<[{ %/.']
+TOKENS += [b"-1", b"nan", b"inf", b"1e999", b"9" * 30, b"9" * 11, b"null", b"[]", b"true", "²".encode()]
 
 
 def captured(pattern):

@@ -24,8 +24,9 @@ def ended_job(site, script, options=""):
     return job, site.spool(job)
 
 
-def lookup_time(site, job):
-    return medians(site, {"why": [*SGETOOLS, "why", job]}, 15)["why"]
+def in_directory(directory, command):
+    """The shell stays, as the parent whose working directory a hook goes by."""
+    return ["sh", "-c", f'cd {directory} && rm abort_reason && "$@"; true', "sh", *command]
 
 
 with Site() as site:
@@ -59,6 +60,7 @@ with Site() as site:
     assert "SGE_GRANTED_scratch=94489280512" in (succeeded / "environment").read_text()
     abort = {"forget": ["rm", "abort_reason"], "abort": hooks["epilog"]}
     small = medians(site, bare | abort, 30, cwd=killed)
+    show("epilog after a kill", 1000 * small["abort"], "ms")
     judge("epilog after a kill / bare Python", small["abort"] / small["bare"], 5)
     judge("connections to qmaster by the hooks", connections(site) - before, 0)
     before = connections(site)
@@ -66,29 +68,31 @@ with Site() as site:
     show("a `qstat -j | grep` prolog with 10,000 jobs pending", 1000 * scraping, "ms")
     show("its connections to qmaster, each", (connections(site) - before) / 20)
 
-    messages = site.execd_spool() / "messages"
-    real = messages.read_bytes()
-    with messages.open("wb") as file:
+    other = site.execd_spool().with_name("long-log")
+    site.run(["cp", "-a", site.execd_spool(), other])
+    real = (other / "messages").read_bytes()
+    with (other / "messages").open("wb") as file:
         file.writelines([LOG_LINE * 10_000] * ((1 << 30) // (10_000 * len(LOG_LINE))) + [real])
     os.sync()
-    large = medians(site, bare | abort, 30, cwd=killed)
-    assert "limit=h_rt" in (killed / "abort_reason").read_text()
-    judge(
-        "epilog with 1 GB of messages / with none",
-        (large["abort"] / large["bare"]) / (small["abort"] / small["bare"]),
-        1.25,
-    )
+    spools = {"short": killed, "long": other / "active_jobs" / killed.name}
+    took = medians(site, {name: in_directory(spool, hooks["epilog"]) for name, spool in spools.items()}, 40)
+    assert all("limit=h_rt" in (spool / "abort_reason").read_text() for spool in spools.values())
+    judge("epilog with 1 GB of messages / with a few lines", took["long"] / took["short"], 1.25)
 
     site.run(["qdel", "-u", site.alice], timeout=None)
     wait_until(lambda: not site.state(running), "the queue to empty")
-    few = lookup_time(site, killed_job)
+    homes = {"few": site.home, "many": site.home.with_name("full-home")}
+    site.run(["cp", "-a", *homes.values()])
     (record,) = site.home.glob(f"records/jobs/*/{killed_job}/*")
     for job in range(10, 100_010):  # Ten tasks each, as links to save the disk.
         if job % 5000 == 10:
             source = site.write(f"record-{job}", record.read_text())
-        os.makedirs(directory := f"{site.home}/records/jobs/{job // 1000}/{job}", exist_ok=True)
+        os.makedirs(directory := f"{homes['many']}/records/jobs/{job // 1000}/{job}", exist_ok=True)
         for task in range(1, 11):
             os.link(source, f"{directory}/{job}-{task}-1-node1")
     os.sync()
-    judge("why with a million records / with one", lookup_time(site, killed_job) / few, 1.25)
+    lookups = {name: ["env", f"SGETOOLS_HOME={home}", *SGETOOLS, "why", killed_job] for name, home in homes.items()}
+    assert str(homes["many"]) in site.run([*map(str, lookups["many"]), "--path"]).stdout
+    took = medians(site, lookups, 30)
+    judge("why with a million records / with one", took["many"] / took["few"], 1.25)
 conclude()

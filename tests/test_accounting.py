@@ -157,6 +157,17 @@ def test_a_terminal_gets_colour_and_rows_that_fit(file):
     assert "\x1b[31m" in shown and "…" in shown and max(map(len, shown.splitlines())) < 75
 
 
+def test_a_slow_scan_shows_a_bar_on_a_terminal_and_leaves_the_output_clean(tmp_path):
+    write_accounting(path := tmp_path / "accounting", 10_000, 1)
+    code = "from sgetools.cli import common, main; common._BAR_AFTER = 0; main.main()"
+    reader, writer = pty.openpty()
+    command = [sys.executable, "-c", code, "jobs", "--summary", "--json", "--accounting", path]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=writer, env={"TERM": "xterm"}, timeout=60)
+    os.close(writer)
+    assert b"Reading accounting" in os.read(reader, 4096) and sum(json.loads(done.stdout).values()) == 10_000
+    assert subprocess.run(command, capture_output=True, env={}).stderr == b""
+
+
 def test_a_broken_pipe_is_quiet(file):
     path = file(*(line(job) for job in range(1, 5000)))
     for options in ("", "--csv", "--json"):

@@ -14,8 +14,9 @@ from sgetools.home import Home
 from sgetools.jsv import Duration, Job, Memory, ParallelRequest, Reject, RejectForNow
 from sgetools.jsv.job import acceptance
 from sgetools.jsv.policy.actions import ACTIONS
+from sgetools.jsv.policy.applying import apply_rules
 from sgetools.jsv.policy.conditions import CONDITIONS
-from sgetools.jsv.policy.rules import apply_rules, parse_policy
+from sgetools.jsv.policy.rules import parse_policy
 from sgetools.jsv.protocol import Submission, Unsendable, encode_answer
 from sgetools.jsv.testing import make_job
 from sgetools.settings import parse_settings

@@ -14,25 +14,7 @@ from sgetools.gridengine.cell import CommandFailed
 _NO_PROLOG = 3
 # It sleeps past its limit only if the prolog has done its work. No output file is needed to tell.
 _SCRIPT = f'[ -n "$SGE_GRANTED_slots" ] && [ -n "$SGE_ABORT_REASON_FILE" ] || exit {_NO_PROLOG}; sleep 60'
-_SUBMIT = [
-    "-terse",
-    "-N",
-    "sgetools-probe",
-    "-o",
-    "/dev/null",
-    "-j",
-    "y",
-    "-wd",
-    "/",
-    "-r",
-    "n",
-    "-b",
-    "y",
-    "-shell",
-    "no",
-    "-l",
-    "h_rt=2",
-]
+_SUBMIT = "-terse -N sgetools-probe -o /dev/null -j y -wd / -r n -b y -shell no -l h_rt=2"
 
 
 def probe(patient: Patient, options: Sequence[str], timeout: float) -> Iterator[Finding]:
@@ -41,7 +23,7 @@ def probe(patient: Patient, options: Sequence[str], timeout: float) -> Iterator[
     try:
         for host in patient.hosts:
             try:
-                printed = cell.run("qsub", *_SUBMIT, "-l", f"hostname={host}", *options, "/bin/sh", "-c", _SCRIPT)
+                printed = cell.run("qsub", *f"{_SUBMIT} -l hostname={host}".split(), *options, "/bin/sh", "-c", _SCRIPT)
                 waiting[int(printed.split()[-1])] = host
             except CommandFailed as error:
                 fix = "Probe as a user who may submit, with the options that the site requires after --."

@@ -17,9 +17,10 @@ from sgetools.gridengine.cell import Cell
 from sgetools.installation import read_installation
 from sgetools.jsv.chain import ChainedJsv
 from sgetools.jsv.configuration import parse_jsv
-from sgetools.jsv.job import Job
+from sgetools.jsv.job import Job, hard_requests
 from sgetools.jsv.outcomes import Reject
-from sgetools.jsv.policy.rules import Step, apply_rules, rule_for_chain
+from sgetools.jsv.policy.applying import Step, apply_rules
+from sgetools.jsv.policy.rules import rule_for_chain
 from sgetools.jsv.qsub_options import submission_for
 from sgetools.settings import parse_settings
 from sgetools.settings_file import read_settings_file
@@ -66,10 +67,8 @@ def try_policy(options: Sequence[str], draft: str | None, user: str, group: str 
     finally:
         configuration.policy.close()
         chained.close()
-    hard = {"global": job.hard.texts(), "master": job.master_hard.texts(), "slave": job.slave_hard.texts()}
-    return Trial(
-        "accept", "", steps, hard["global"], resolve_requests(hard, complexes).request_variables(), _errors(job)
-    )
+    variables = resolve_requests(hard_requests(job), complexes).request_variables()
+    return Trial("accept", "", steps, job.hard.texts(), variables, _errors(job))
 
 
 def _errors(job: Job) -> list[str]:

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
-import shutil
 import sys
-import textwrap
 import time
 from collections.abc import Callable, Iterator, Sequence
 
 import click
 
-from sgetools.text import printable
+from sgetools.cli.terminal import warn
 from sgetools.views.sources import Sources
+
+_BAR_AFTER = 0.5
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, with numbers in bytes and seconds.")
 accounting_option = click.option(
@@ -24,15 +23,6 @@ accounting_option = click.option(
     metavar="FILE",
     help="Read this accounting file and its rotations, and nothing else. Needs no cell.",
 )
-
-_COLOURS = {
-    "ok": "green",
-    "completed": "green",
-    "running": "cyan",
-    "pending": "yellow",
-    "held": "yellow",
-    "suspended": "yellow",
-}
 
 
 @contextlib.contextmanager
@@ -49,7 +39,7 @@ def open_sources(accounting: Sequence[str] = ()) -> Iterator[Sources]:
 
 
 def _progress_bar(bars: contextlib.ExitStack) -> Callable[[int, int], None]:
-    """It appears once a scan has taken half a second, and goes when the scan is done."""
+    """It appears only during a slow scan, and goes when the scan is done."""
     began, shown = time.monotonic(), list[Callable[[int], None]]()
 
     def advance(done: int, total: int) -> None:
@@ -58,7 +48,7 @@ def _progress_bar(bars: contextlib.ExitStack) -> Callable[[int, int], None]:
             shown.clear()
         elif shown:
             shown[0](done)
-        elif time.monotonic() - began > 0.5:
+        elif time.monotonic() - began > _BAR_AFTER:
             from rich.console import Console
             from rich.progress import Progress
 
@@ -69,28 +59,5 @@ def _progress_bar(bars: contextlib.ExitStack) -> Callable[[int, int], None]:
     return advance
 
 
-def warn(text: str) -> None:
-    click.echo(f"sgetools: {printable(text)}", err=True)
-
-
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, allow_nan=False))
-
-
-def styled(text: str, **style: object) -> str:
-    """click drops the colours where output is no terminal."""
-    return text if os.environ.get("NO_COLOR") else click.style(text, **style)  # type: ignore[arg-type]
-
-
-def coloured(text: str, state_or_reason: str) -> str:
-    return styled(text, fg=_COLOURS.get(state_or_reason, "red"))
-
-
-def print_field(label: str, text: object, indent: int = 2, width: int = 10) -> None:
-    """A labelled paragraph, wrapped between words on a terminal and not at all elsewhere."""
-    lines = [printable(str(text))]
-    if sys.stdout.isatty():
-        room = max(30, shutil.get_terminal_size().columns - indent - width - 2)
-        lines = textwrap.wrap(lines[0], room, break_long_words=False, break_on_hyphens=False)
-    for at, line in enumerate(lines):
-        click.echo(f"{'':{indent}}{styled(f'{label * (not at):{width}}', dim=True)} {line}")

@@ -8,7 +8,8 @@ import click
 
 from sgetools.admin.doctor import ERROR, Finding, Patient, examine
 from sgetools.admin.probe import probe
-from sgetools.cli.common import json_option, print_field, print_json, styled
+from sgetools.cli.common import json_option, print_json
+from sgetools.cli.terminal import print_field, styled
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.cell import Cell
 from sgetools.home import Home

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import click
 
-from sgetools.cli.common import json_option, open_sources, print_field, print_json, styled
+from sgetools.cli.common import json_option, open_sources, print_json
 from sgetools.cli.tables import print_table
+from sgetools.cli.terminal import print_field, styled
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.values import format_bytes
 from sgetools.tables import suggestion
 from sgetools.views.columns import format_consumables, format_typed
 from sgetools.views.hosts import describe_hosts
-from sgetools.views.job_rows import Row
-from sgetools.views.jobs import matches_any
+from sgetools.views.rows import Row, matches_any
 
 
 @click.command("hosts")

@@ -7,8 +7,8 @@ import os
 import click
 
 from sgetools.admin.install import Options, Plan, install, plan_install
-from sgetools.cli.common import styled, warn
 from sgetools.cli.main import exit_on_termination
+from sgetools.cli.terminal import styled, warn
 from sgetools.gridengine.cell import Cell
 from sgetools.home import Home
 from sgetools.text import printable

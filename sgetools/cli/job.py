@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
-from sgetools.cli.common import accounting_option, json_option, open_sources, print_field, print_json, styled
+from sgetools.cli.common import accounting_option, json_option, open_sources, print_json
 from sgetools.cli.tables import print_table
+from sgetools.cli.terminal import print_field, styled
 from sgetools.cli.why import print_answers
 from sgetools.gridengine.values import format_bytes, format_duration
 from sgetools.text import printable, printable_lines
@@ -19,21 +20,10 @@ from sgetools.views.job_files import read_script
 from sgetools.views.job_reference import parse_reference
 from sgetools.views.story import Story
 
-_FACTS = [
-    "owner",
-    "project",
-    "state",
-    "task_states",
-    "percent",
-    "slots",
-    "queue",
-    "host",
-    "priority",
-    "submission_time",
-    "start_time",
-    "end_time",
-]
-_FACTS += ["wallclock", "cpu", "exit_status"]
+_FACTS = (
+    "owner", "project", "state", "task_states", "percent", "slots", "queue", "host", "priority",
+    "submission_time", "start_time", "end_time", "wallclock", "cpu", "exit_status",
+)  # fmt: skip
 _BAR = 20
 _LABEL = 12
 
@@ -106,45 +96,30 @@ def _print_use(view: dict[str, Any]) -> None:
         _field("advice", advice)
 
 
+def _section(heading: str, titles: Sequence[str], cells: Sequence[Sequence[str]], right: Sequence[int] = ()) -> None:
+    if cells:
+        _heading(heading)
+        print_table(titles, cells, right, indent=2)
+
+
 def _print_tables(view: dict[str, Any]) -> None:
     resources = [
         (item["name"], item["request"], "" if item["granted"] is None else format_typed(item["granted"], item["type"]))
         for item in view["resources"]
     ]
+    _section("Resources", ("Name", "Requested", "Granted in all"), resources, (1, 2))
     processes = [
-        (
-            p["host"],
-            str(p["pid"]),
-            str(p["group"]),
-            p["name"],
-            p["state"],
-            format_bytes(p["rss"]),
-            format_bytes(p["vmem"]),
-        )
-        + (format_duration(p["cpu"]),)
-        for p in view["processes"]
+        [str(process[key]) for key in ("host", "pid", "group", "name", "state")]
+        + [format_bytes(process["rss"]), format_bytes(process["vmem"]), format_duration(process["cpu"])]
+        for process in view["processes"]
     ]
+    titles = ("Host", "PID", "Group", "Name", "State", "Resident", "Virtual", "CPU")
+    _section("Processes", titles, processes, (1, 2, 5, 6, 7))
     activity = [
-        (
-            format_time(line["time"]),
-            f"{line['event']}{f' task {task}' if (task := line['task_id']) else ''}",
-            line["detail"],
-        )
+        (format_time(line["time"]), line["event"] + f" task {line['task_id']}" * bool(line["task_id"]), line["detail"])
         for line in view["activity"]
     ]
-    for heading, titles, cells, right in (
-        ("Resources", ("Name", "Requested", "Granted in all"), resources, (1, 2)),
-        (
-            "Processes",
-            ("Host", "PID", "Group", "Name", "State", "Resident", "Virtual", "CPU"),
-            processes,
-            (1, 2, 5, 6, 7),
-        ),
-        ("Activity", ("When", "What", "Detail"), activity, ()),
-    ):
-        if cells:
-            _heading(heading)
-            print_table(titles, cells, right, indent=2)
+    _section("Activity", ("When", "What", "Detail"), activity)
     for tail in view["output"]:
         if tail["text"] or tail["problem"]:
             _heading(f"End of {tail['path']}")

@@ -9,11 +9,13 @@ from collections.abc import Sequence
 import click
 
 from sgetools.cli.common import accounting_option, json_option, open_sources, print_json
+from sgetools.cli.listing import Listing, print_counts
 from sgetools.cli.options import Moment, columns_option, csv_option, reason_option, sort_option, words_option
-from sgetools.cli.tables import choose_columns, column_named, print_csv, print_rows
-from sgetools.views.columns import JOB_COLUMNS, format_counts
-from sgetools.views.job_rows import STATES, Row
-from sgetools.views.jobs import Filter, count_states, list_jobs, sort_rows
+from sgetools.cli.tables import print_csv
+from sgetools.views.columns import JOB_COLUMNS
+from sgetools.views.job_filter import Filter
+from sgetools.views.jobs import list_jobs
+from sgetools.views.rows import STATES, Row, count_states
 
 _RECENT = 86400
 _WAITING = ("job_id", "name", "owner", "state", "slots", "priority", "urgency", "tickets", "posix_priority", "eligible")
@@ -54,31 +56,20 @@ def command(
 
     With --state pending the columns are those of the priority. With --accounting the default is all of the file.
     """
-    choose_columns(columns, (), JOB_COLUMNS)
-    order = column_named(sort.lstrip("-"), JOB_COLUMNS) if sort else "job_id"
+    listing = Listing(JOB_COLUMNS, columns, sort)
     with open_sources(accounting) as sources:
         since = since if since is not None else 0 if accounting else (until or time.time()) - _RECENT
         owners = [] if everyone else owners or ([] if accounting else [sources.caller])
         wanted = Filter(owners, since=since, until=math.inf if until is None else until, **patterns)
-        rows = sort_rows(list_jobs(sources, wanted), order, (sort or "").startswith("-"))
-        keys = choose_columns(columns, _usual_columns(rows, wanted), JOB_COLUMNS)
-        if summary and as_json:
-            print_json(count_states(rows))
-        elif summary and as_csv:
-            print_csv(
-                [{"state": state, "jobs": count} for state, count in count_states(rows).items()], ("state", "jobs")
-            )
+        rows = list_jobs(sources, wanted)
+        if not summary:
+            listing.print(rows, _usual_columns(rows, wanted), "job", as_json=as_json, as_csv=as_csv)
         elif as_json:
-            print_json([{key: row[key] for key in keys} for row in rows] if columns else rows)
+            print_json(count_states(rows))
         elif as_csv:
-            print_csv(rows, keys if columns else list(JOB_COLUMNS))
+            print_csv([{"state": state, "jobs": n} for state, n in count_states(rows).items()], ("state", "jobs"))
         else:
-            if rows and not summary:
-                print_rows(rows, keys, JOB_COLUMNS)
-                click.echo()
-            click.echo(
-                f"{len(rows)} job{'s' * (len(rows) != 1)}: {format_counts(count_states(rows))}" if rows else "No jobs."
-            )
+            print_counts(rows, "job")
 
 
 def _usual_columns(rows: Sequence[Row], wanted: Filter) -> list[str]:

@@ -9,7 +9,8 @@ import click
 
 from sgetools.admin.review import review_settings
 from sgetools.admin.trial import try_policy
-from sgetools.cli.common import json_option, print_json, styled, warn
+from sgetools.cli.common import json_option, print_json
+from sgetools.cli.terminal import styled, warn
 from sgetools.text import printable
 
 _file_option = click.option(

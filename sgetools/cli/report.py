@@ -12,8 +12,8 @@ from sgetools.cli.common import accounting_option, json_option, open_sources, pr
 from sgetools.cli.options import Moment, csv_option
 from sgetools.cli.tables import print_csv, print_table
 from sgetools.views.columns import format_time
-from sgetools.views.job_rows import Row
 from sgetools.views.report import GROUPINGS, report
+from sgetools.views.rows import Row
 
 _WEEK = 7 * 86400
 _AMOUNTS = ("jobs", "aborts", "core_seconds", "core_seconds_lost")

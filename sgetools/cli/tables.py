@@ -7,44 +7,11 @@ import shutil
 import sys
 from collections.abc import Sequence
 
-from sgetools.cli.common import coloured, styled
-from sgetools.errors import SgetoolsError
-from sgetools.tables import suggestion
+from sgetools.cli.terminal import coloured, styled
 from sgetools.text import printable
-from sgetools.views.columns import Column, cell_text
-from sgetools.views.job_rows import Row
+from sgetools.views.rows import Row
 
 _NARROWEST = 12
-_ALIASES = {
-    "id": "job_id",
-    "job": "job_id",
-    "user": "owner",
-    "task": "task_id",
-    "time": "wallclock",
-    "exit": "exit_status",
-}
-
-
-def column_named(name: str, columns: dict[str, Column]) -> str:
-    """By its key, or by its title."""
-    wanted = name.strip().lower()
-    titles = {column.title.lower().replace(" ", "_"): key for key, column in columns.items()}
-    key = wanted if wanted in columns else titles.get(wanted) or _ALIASES.get(wanted)
-    if key not in columns:
-        raise SgetoolsError(f"there is no column {name!r}.{suggestion(name, columns)} --help lists them.")
-    return str(key)
-
-
-def choose_columns(choice: str | None, default: Sequence[str], columns: dict[str, Column]) -> list[str]:
-    """`a,b`, or `+a,b` to add to the default."""
-    named = [column_named(name, columns) for name in (choice or "").lstrip("+").split(",") if name.strip()]
-    return list(dict.fromkeys([*default, *named] if not named or (choice or "").startswith("+") else named))
-
-
-def print_rows(rows: Sequence[Row], keys: Sequence[str], columns: dict[str, Column]) -> None:
-    cells = [[cell_text(row, key, columns) for key in keys] for row in rows]
-    right = [at for at, key in enumerate(keys) if columns[key].is_number]
-    print_table([columns[key].title for key in keys], cells, right, keys.index("state") if "state" in keys else None)
 
 
 def print_table(

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 import click
 
 from sgetools.cli.common import accounting_option, json_option, open_sources, print_json
+from sgetools.cli.listing import Listing
 from sgetools.cli.options import columns_option, csv_option, reason_option, sort_option, words_option
-from sgetools.cli.tables import choose_columns, column_named, print_csv, print_rows
 from sgetools.gridengine.ranges import parse_ranges, range_texts
-from sgetools.views.columns import TASK_COLUMNS, USUAL_TASK_COLUMNS, format_counts
+from sgetools.views.columns import TASK_COLUMNS, USUAL_TASK_COLUMNS
 from sgetools.views.job_reference import parse_reference
-from sgetools.views.job_rows import STATES
-from sgetools.views.jobs import count_states, sort_rows
+from sgetools.views.rows import STATES
 from sgetools.views.story import Story
 from sgetools.views.tasks import TaskFilter, list_tasks
 
@@ -53,21 +52,14 @@ def command(
     To run the failed ones again:
       for range in $(sgetools tasks 4711 --failed --ranges); do qsub -t $range job.sh; done
     """
-    reference, keys = parse_reference(job), choose_columns(columns, USUAL_TASK_COLUMNS, TASK_COLUMNS)
-    order = column_named(sort.lstrip("-"), TASK_COLUMNS) if sort else "task_id"
+    reference, listing = parse_reference(job), Listing(TASK_COLUMNS, columns, sort)
     chosen = parse_ranges(numbers or str(reference.task_id)) if numbers or reference.task_id else []
     wanted = TaskFilter(chosen, states + ["failed", "error"] * failed, names, exit_statuses, reasons)
     with open_sources(accounting) as sources:
-        rows = sort_rows(list_tasks(Story(sources, reference.job_id), wanted), order, (sort or "").startswith("-"))
-        texts = range_texts(row["task_id"] for row in rows) if ranges else []
-        if as_json:
-            print_json(texts if ranges else [{key: row[key] for key in keys} for row in rows] if columns else rows)
-        elif ranges:
-            click.echo("".join(f"{text}\n" for text in texts), nl=False)
-        elif as_csv:
-            print_csv(rows, keys if columns else list(TASK_COLUMNS))
-        elif rows:
-            print_rows(rows, keys, TASK_COLUMNS)
-            click.echo(f"\n{len(rows)} task{'s' * (len(rows) != 1)}: {format_counts(count_states(rows))}")
+        rows = list_tasks(Story(sources, reference.job_id), wanted)
+        if not ranges:
+            listing.print(rows, USUAL_TASK_COLUMNS, "task", as_json=as_json, as_csv=as_csv)
+        elif as_json:
+            print_json(range_texts(row["task_id"] for row in rows))
         else:
-            click.echo("No tasks.")
+            click.echo("".join(f"{text}\n" for text in range_texts(row["task_id"] for row in rows)), nl=False)

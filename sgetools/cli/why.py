@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import click
 
-from sgetools.cli.common import accounting_option, coloured, json_option, open_sources, print_field, print_json, styled
+from sgetools.cli.common import accounting_option, json_option, open_sources, print_json
+from sgetools.cli.terminal import coloured, print_field, styled
 from sgetools.diagnosis.record import Record
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.ranges import format_ranges

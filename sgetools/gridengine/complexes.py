@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from sgetools.errors import SgetoolsError
+from sgetools.gridengine.limits import LIMITS, TIME_LIMITS
 
 _COLUMNS = ("name", "shortcut", "type", "relop", "requestable", "consumable", "default")
 
@@ -32,6 +33,12 @@ class Complexes:
 
     def get(self, name_or_shortcut: str) -> Complex | None:
         return self._by_name.get(name_or_shortcut)
+
+    def type_of(self, name: str) -> str:
+        """The limits' types are known even without a cell. Empty for any other name that is not listed."""
+        if entry := self.get(name):
+            return entry.type
+        return "TIME" if name in TIME_LIMITS else "MEMORY" if name in LIMITS else ""
 
 
 def parse_complexes(text: str) -> Complexes:

@@ -185,6 +185,11 @@ def hard_lists(job: Job) -> tuple[Resources, ...]:
     return (job.hard, job.master_hard, job.slave_hard) if is_scoped else (job.hard,)
 
 
+def hard_requests(job: Job) -> dict[str, dict[str, str]]:
+    """By scope, as they were typed."""
+    return {"global": job.hard.texts(), "master": job.master_hard.texts(), "slave": job.slave_hard.texts()}
+
+
 def changes_of(job: Job) -> Changes:
     return Changes(dict(job.parameters.changes), dict(job.env.changes), list(job.log))
 

@@ -8,9 +8,8 @@ from functools import lru_cache
 from typing import Union
 
 from sgetools.gridengine.complexes import Complexes, parse_resource_list
-from sgetools.gridengine.limits import LIMITS, TIME_LIMITS
 from sgetools.gridengine.values import BadValue, format_plain, parse_number
-from sgetools.jsv.amounts import BY_TYPE, Amount, Duration, Memory
+from sgetools.jsv.amounts import BY_TYPE, Amount, Duration
 from sgetools.jsv.outcomes import NeedsEnvironment
 from sgetools.jsv.parameters import ALIASES, as_a_jsv_writes_it, check_change
 from sgetools.jsv.protocol import Unsendable, environment_line
@@ -92,9 +91,7 @@ class Resources(MutableMapping[str, Value]):
 
     def kind_of(self, name: str) -> type[Amount] | None:
         """None for a resource that is text, or is not known."""
-        if entry := self._complexes.get(name):
-            return BY_TYPE.get(entry.type)
-        return Duration if name in TIME_LIMITS else Memory if name in LIMITS else None
+        return BY_TYPE.get(self._complexes.type_of(name))
 
     def __getitem__(self, name: str) -> Value:
         text, kind = self.texts()[self._full(name)], self.kind_of(name)

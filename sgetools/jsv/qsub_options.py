@@ -9,58 +9,16 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.complexes import Complexes, parse_resource_list
-from sgetools.gridengine.limits import TIME_LIMITS
 from sgetools.gridengine.values import format_plain, parse_number
 from sgetools.jsv.amounts import BY_TYPE
 from sgetools.jsv.protocol import Submission
 from sgetools.tables import suggestion
 
-_AS_GIVEN = {
-    f"-{name}": name
-    for name in [
-        "A",
-        "N",
-        "P",
-        "ar",
-        "ckpt",
-        "e",
-        "i",
-        "o",
-        "S",
-        "m",
-        "M",
-        "p",
-        "js",
-        "tc",
-        "w",
-        "hold_jid",
-        "hold_jid_ad",
-        "masterq",
-    ]
-}
-_AS_GIVEN["-wd"] = "cwd"
+_BY_THEIR_OWN_NAME = "A N P ar ckpt e i o S m M p js tc w hold_jid hold_jid_ad masterq"
+_AS_GIVEN = {f"-{name}": name for name in _BY_THEIR_OWN_NAME.split()} | {"-wd": "cwd"}
 _YES_OR_NO = ("-b", "-j", "-R", "-r", "-shell")
 _OF_NO_CONCERN = {"-terse": 0, "-verify": 0, "-sync": 1, "-now": 1, "-jsv": 1, "-C": 1, "-pty": 1, "-c": 1, "-dc": 1}
-_OTHERS = [
-    "-l",
-    "-q",
-    "-pe",
-    "-t",
-    "-v",
-    "-V",
-    "-ac",
-    "-a",
-    "-dl",
-    "-h",
-    "-cwd",
-    "-notify",
-    "-hard",
-    "-soft",
-    "-binding",
-    "-scope",
-    "-clear",
-    "-@",
-]
+_OTHERS = "-l -q -pe -t -v -V -ac -a -dl -h -cwd -notify -hard -soft -binding -scope -clear -@"
 _MAX_SCRIPT_BYTES = 1 << 20
 
 
@@ -168,7 +126,7 @@ class _Options:
         elif option == "-@":
             self.read([word for word in _options_in(next(rest), "") if word != "-@"])
         else:
-            known = (*_AS_GIVEN, *_YES_OR_NO, *_OF_NO_CONCERN, *_OTHERS)
+            known = (*_AS_GIVEN, *_YES_OR_NO, *_OF_NO_CONCERN, *_OTHERS.split())
             raise SgetoolsError(f"{option} is not an option of qsub.{suggestion(option, known)}")
 
     def _request(self, text: str) -> None:
@@ -179,9 +137,9 @@ class _Options:
             entry = self._complexes.get(name)
             if known and not entry:
                 raise SgetoolsError(f"the cell has no resource {name}.{suggestion(name, known)}")
-            is_time = entry.type == "TIME" if entry else name in TIME_LIMITS
-            amount = parse_number(value) if is_time or (entry and entry.type in BY_TYPE) else 0
-            requests[entry.name if entry else name] = format_plain(amount) if is_time else value
+            kind = self._complexes.type_of(name)
+            amount = parse_number(value) if kind in BY_TYPE else 0
+            requests[entry.name if entry else name] = format_plain(amount) if kind == "TIME" else value
         self.parameters[parameter] = ",".join(f"{name}={value}" for name, value in requests.items())
 
 

@@ -15,12 +15,12 @@ from sgetools.home import Home
 from sgetools.installation import read_installation
 from sgetools.jsv.fresh_complexes import FreshComplexes
 from sgetools.jsv.injection import injected_variables
-from sgetools.jsv.job import Job, acceptance
+from sgetools.jsv.job import Job, acceptance, hard_requests
 from sgetools.jsv.live_policy import LivePolicy
 from sgetools.jsv.loop import serve, take_pipes
 from sgetools.jsv.outcomes import Reject, RejectForNow
 from sgetools.jsv.parameters import SCOPED, check_change
-from sgetools.jsv.policy.rules import Step, apply_rules
+from sgetools.jsv.policy.applying import Step, apply_rules
 from sgetools.jsv.protocol import REJECT, REJECT_WAIT, Answer, Submission, Unsendable
 
 log = logging.getLogger("sgetools.jsv")
@@ -64,10 +64,8 @@ class ServerVerifier:
         if steps is not None:
             self._log_decision(job, answer, steps)
         if self._unreported:
-            answer, self._unreported = (
-                answer._replace(log=(*answer.log, ("ERROR", f"sgetools: {self._unreported}"))),
-                "",
-            )
+            answer = answer._replace(log=(*answer.log, ("ERROR", f"sgetools: {self._unreported}")))
+            self._unreported = ""
         if os.fstat(2).st_size > _MAX_LOG_BYTES:
             os.ftruncate(2, 0)
         return answer
@@ -89,8 +87,7 @@ class ServerVerifier:
             return Answer(REJECT_WAIT, f"sgetools: the JSV failed on this job ({error!r}). Tell the admins.")
 
     def _inject(self, job: Job, complexes_are_fresh: bool) -> Answer:
-        scopes = {"global": job.hard, "master": job.master_hard, "slave": job.slave_hard}
-        hard = {scope: requests.texts() for scope, requests in scopes.items()}
+        hard = hard_requests(job)
         if not all(job.complexes.get(name) for texts in hard.values() for name in texts):
             self._complexes.hurry()
             return acceptance(job, environment=injected_variables(Requests(), job.complexes, ""))

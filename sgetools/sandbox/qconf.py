@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from sgetools.gridengine.cell import parse_attributes
 from sgetools.sandbox.layout import write
 
 
@@ -23,9 +24,7 @@ class Qconf:
         return self._run(["qconf", *arguments])
 
     def show(self, *arguments: str) -> dict[str, str]:
-        lines = self(*arguments).replace("\\\n", " ").splitlines()
-        rows = (line.split() for line in lines if not line.startswith("#"))
-        return {row[0]: " ".join(row[1:]) for row in rows if len(row) > 1}
+        return parse_attributes(self(*arguments))
 
     def load(self, option: str, values: Mapping[str, object], name: str = "object") -> None:
         """Hand qconf an object in a file. For a configuration, the file's `name` says whose it is."""

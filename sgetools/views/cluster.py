@@ -1,26 +1,21 @@
-"""The whole cluster as data: its state, its totals, its queues, its jobs and its aborts over time."""
+"""The whole cluster as data: its state, its totals, its queues and its jobs."""
 
 from __future__ import annotations
 
 import contextlib
-import math
 import os
 import time
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 from sgetools.errors import SgetoolsError
-from sgetools.gridengine.accounting_totals import Grouping
 from sgetools.gridengine.journal import Span, is_gzipped
+from sgetools.views.abort_history import DAY
 from sgetools.views.hosts import describe_hosts
-from sgetools.views.job_rows import Row
 from sgetools.views.jobs import Queue, rows_of, summarise
-from sgetools.views.outcomes import Outcome
-from sgetools.views.report import tally
+from sgetools.views.rows import Row
 from sgetools.views.sources import Sources
 
-HOUR, DAY = 3600, 86400
-HISTORY_DAYS = 7
 # About 20,000 records. A job before them is still found by its number.
 _LISTED_BYTES = 6 << 20
 _SCHEDULING = ("seq_no", "qtype", "pe_list", "h_rt", "h_vmem")
@@ -35,12 +30,6 @@ class Cluster(NamedTuple):
     queues: list[Row]
     jobs: dict[str, list[Row]]
     """By the names in TABLES."""
-
-
-class AbortHistory(NamedTuple):
-    origin: float
-    """The midnight that the hours are counted from."""
-    counts: dict[tuple[int, Outcome], int]
 
 
 def describe_cluster(sources: Sources, queue: Queue) -> Cluster:
@@ -128,25 +117,3 @@ def _queues(sources: Sources, hosts: list[Row], queue: Queue) -> list[Row]:
         }
         for name, own in sorted(instances.items())
     ]
-
-
-def read_abort_history(sources: Sources) -> AbortHistory:
-    origin = time.mktime((*time.localtime(time.time() - (HISTORY_DAYS - 1) * DAY)[:3], 0, 0, 0, 0, 0, -1))
-    counted, _ = tally(sources, Grouping(period=HOUR, origin=origin), origin, math.inf, in_parallel=False)
-    return AbortHistory(origin, {(int(hour), outcome): int(amounts[0]) for (hour, outcome), amounts in counted.items()})
-
-
-def aborts_over_time(history: AbortHistory) -> dict[str, Any]:
-    """By the hour while the cell's history is short, and else by six hours."""
-    now = int((time.time() - history.origin) // HOUR)
-    is_short = all(hour > now - 24 for hour, _ in history.counts)
-    first, step = (now - 23, 1) if is_short else (0, 6)
-    periods: list[Counter[str]] = [Counter() for _ in range(first, now + 1, step)]
-    for (hour, outcome), count in history.counts.items():
-        if outcome.reason != "completed" and first <= hour <= now:
-            periods[(hour - first) // step][outcome.reason] += count
-    starts = (history.origin + (first + at * step) * HOUR for at in range(len(periods)))
-    return {
-        "period": step * HOUR,
-        "periods": [{"start": start, "aborts": dict(n)} for start, n in zip(starts, periods)],
-    }

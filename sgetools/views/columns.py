@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from sgetools.gridengine.values import format_bytes, format_duration, format_plain
 from sgetools.text import printable
-from sgetools.views.job_rows import Row
+from sgetools.views.rows import Row
 
 
 def format_time(stamp: float) -> str:
@@ -87,18 +87,9 @@ JOB_COLUMNS = _COMMON | {
     "eligible": Column("Eligible", lambda eligible: "yes" if eligible else "no"),
 }
 TASK_COLUMNS = {"task_id": _number("Task"), "attempts": _number("Attempts"), "message": Column("Message")} | _COMMON
-USUAL_TASK_COLUMNS = [
-    "task_id",
-    "state",
-    "percent",
-    "host",
-    "start_time",
-    "wallclock",
-    "memory",
-    "exit_status",
-    "attempts",
-    "diagnosis",
-]
+USUAL_TASK_COLUMNS = (
+    "task_id", "state", "percent", "host", "start_time", "wallclock", "memory", "exit_status", "attempts", "diagnosis",
+)  # fmt: skip
 
 
 def cell_text(row: Row, key: str, columns: dict[str, Column]) -> str:

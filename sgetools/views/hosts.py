@@ -14,16 +14,16 @@ from sgetools.gridengine.job_list import ListedJob
 from sgetools.gridengine.qconf import GLOBAL
 from sgetools.gridengine.values import BadValue, whole
 from sgetools.snapshots import read_snapshot
-from sgetools.views.job_rows import Row
+from sgetools.views.rows import Row
 from sgetools.views.sources import Sources
 
-_QUEUE_STATES = {"u": "unreachable", "E": "error", "d": "disabled", "D": "disabled", "c": "misconfigured"}
-_QUEUE_STATES |= {
+_QUEUE_STATES = {
+    "u": "unreachable",
+    "E": "error",
+    **dict.fromkeys("dD", "disabled"),
+    "c": "misconfigured",
     "o": "orphaned",
-    "s": "suspended",
-    "S": "suspended",
-    "C": "suspended",
-    "A": "suspended",
+    **dict.fromkeys("sSCA", "suspended"),
     "a": "overloaded",
 }
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from sgetools.diagnosis.record import Record
 from sgetools.gridengine.accounting import Entry
@@ -14,18 +13,16 @@ from sgetools.gridengine.job_list import ListedJob
 from sgetools.progress import read_progress
 from sgetools.text import printable
 from sgetools.views.outcomes import Outcome
-
-Row = dict[str, Any]
-"""Every key is always there, with None for what does not apply. Times are epoch seconds."""
-
-# A job is in the first of these that any of its tasks is in.
-STATES = ("running", "suspended", "error", "pending", "held", "failed", "completed")
+from sgetools.views.rows import STATES, Row
 
 
 class JobSummary:
     """Takes a job's accounting records, oldest first, and then what qstat says of it."""
 
-    __slots__ = ("job_id", "last", "ended", "failed_attempts", "cpu", "memory", "first", "times", "hosts", "queues")
+    __slots__ = (
+        "job_id", "last", "ended", "failed_attempts", "cpu", "memory", "hosts", "queues",
+        "first_submission", "first_start", "runs", "total_time", "longest_time",
+    )  # fmt: skip
 
     def __init__(self, job_id: int) -> None:
         self.job_id = job_id
@@ -33,10 +30,8 @@ class JobSummary:
         self.ended: dict[int, Outcome] = {}
         self.failed_attempts = 0
         self.cpu = self.memory = 0.0
-        self.first = [0.0, 0.0]
-        """The earliest submission and start."""
-        self.times = [0, 0.0, 0.0]
-        """How many attempts ran, for how long in all, and the longest."""
+        self.first_submission = self.first_start = self.total_time = self.longest_time = 0.0
+        self.runs = 0
         self.hosts: dict[str, None] = {}
         self.queues: dict[str, None] = {}
 
@@ -58,85 +53,98 @@ class JobSummary:
         self.last = entry if was_dispatched or not self.last else self.last
         self.ended[entry.task_id or 1] = outcome
         self.failed_attempts += outcome.reason != "completed" and was_dispatched
-        self.first = [
-            min(old or new, new or old) for old, new in zip(self.first, (entry.submission_time, entry.start_time))
-        ]
+        self.first_submission = _earliest(self.first_submission, entry.submission_time)
+        self.first_start = _earliest(self.first_start, entry.start_time)
         if entry.start_time:
-            self.times = [self.times[0] + 1, self.times[1] + entry.wallclock, max(self.times[2], entry.wallclock)]
+            self.runs += 1
+            self.total_time += entry.wallclock
+            self.longest_time = max(self.longest_time, entry.wallclock)
 
     def row(self, listed: Sequence[ListedJob] = (), details: JobDetails | None = None, deferred: bool = False) -> Row:
         live = min(listed, key=lambda line: STATES.index(line.state), default=None)
-        source, last = live or self.last, self.last
+        source = live or self.last
         assert source, "a job is in the queue or in accounting"
-        ended = self._not_in_the_queue(listed)
-        counts = Counter("completed" if outcome.reason == "completed" else "failed" for outcome in ended)
-        for line in listed:
-            counts[line.state] += line.task_count
-        aborts = Counter(
-            outcome for outcome in (self.ended.values() if live else ended) if outcome.reason != "completed"
-        )
-        state = next(state for state in STATES if counts[state])
-        chief = aborts.most_common(1)[0][0] if aborts and (counts["failed"] or state == "error") else None
-        is_array = bool(live.tasks if live else last and last.task_id)
+        is_array = bool(source.tasks if isinstance(source, ListedJob) else source.task_id)
         running = [line for line in listed if line.has_started]
-        # An array began with its first task, and a plain job with its latest attempt.
-        start = min(
-            filter(
-                None,
-                (
-                    self.first[1] if is_array else last.start_time if last and not live else 0,
-                    *(r.start_time for r in running),
-                ),
-            ),
-            default=0,
-        )
-        end = last.time if last and not live else None
-        hosts = list(filter(None, dict.fromkeys([*(line.host for line in running), last and last.host, *self.hosts])))
-        queues = list(
-            filter(None, dict.fromkeys([*(line.queue for line in running), last and last.queue, *self.queues]))
-        )
-        waiting = live if live and not live.has_started else None
-        why_waiting = _why_waiting(waiting, details, deferred) if waiting else ("", False)
-        reason = "pending" if waiting else "running" if live else "completed"
-        reported = details.tasks.values() if details else ()
-        attempts, total_time, longest = self.times
+        submitted = self.first_submission or (details or source).submission_time
         return {
             "job_id": self.job_id,
             "name": printable(source.name),
             "owner": printable(source.owner),
             "project": printable(source.project) or None,
-            "state": state,
-            "reason": chief.reason if chief else reason,
-            "limit": (chief and chief.limit) or None,
-            "diagnosis": chief.label if chief else why_waiting[0] or None,
-            "reasons": sorted({word for outcome in aborts for word in outcome[:2] if word}),
-            "exit_status": last.exit_status if last and last.start_time and not (live or is_array) else None,
             "is_array": is_array,
+            **self._fate(listed, live, details, is_array, deferred),
+            "slots": sum(line.slots for line in running) or source.slots,
+            **self._places(running),
+            "requests": source.requests,
+            "submission_time": submitted or None,
+            **self._use(running, None if live else self.last, details, is_array),
+            **{key: getattr(live, key, None) for key in ("priority", "urgency", "tickets", "posix_priority")},
+        }
+
+    def _fate(
+        self,
+        listed: Sequence[ListedJob],
+        live: ListedJob | None,
+        details: JobDetails | None,
+        is_array: bool,
+        deferred: bool,
+    ) -> Row:
+        ended = self._not_in_the_queue(listed)
+        counts = Counter("completed" if outcome.reason == "completed" else "failed" for outcome in ended)
+        for line in listed:
+            counts[line.state] += line.task_count
+        state = next(state for state in STATES if counts[state])
+        aborts = Counter(outcome for outcome in self.ended.values() if outcome.reason != "completed")
+        is_waiting = live is not None and not live.has_started
+        why_waiting, eligible = _why_waiting(live, details, deferred) if live and is_waiting else ("", None)
+        if aborts and (counts["failed"] or state == "error"):
+            chief = aborts.most_common(1)[0][0]
+        else:
+            chief = Outcome("pending" if is_waiting else "running" if live else "completed", "", why_waiting)
+        return {
+            "state": state,
+            "reason": chief.reason,
+            "limit": chief.limit or None,
+            "diagnosis": chief.label or None,
+            "reasons": sorted({word for outcome in aborts for word in (outcome.reason, outcome.limit) if word}),
+            "eligible": eligible,
             "tasks": sum(counts.values()),
             "task_states": {state: counts[state] for state in STATES if counts[state]},
             "percent": _percent(counts, is_array, details),
-            "slots": sum(line.slots for line in running) or source.slots,
+        }
+
+    def _places(self, running: Sequence[ListedJob]) -> Row:
+        """The latest come first."""
+        latest: list[ListedJob | Entry] = [*running, *([self.last] if self.last else [])]
+        hosts = list(filter(None, dict.fromkeys([*(one.host for one in latest), *self.hosts])))
+        queues = list(filter(None, dict.fromkeys([*(one.queue for one in latest), *self.queues])))
+        return {
             "queue": printable(queues[0]) if queues else None,
             "host": printable(hosts[0]) if hosts else None,
             "queues": queues,
             "hosts": hosts,
-            "requests": source.requests,
-            "submission_time": self.first[0]
-            or (details.submission_time if details else source.submission_time)
-            or None,
+        }
+
+    def _use(
+        self, running: Sequence[ListedJob], final: Entry | None, details: JobDetails | None, is_array: bool
+    ) -> Row:
+        """`final` is the last attempt of a job that has left the queue."""
+        only = None if is_array else final
+        # An array began with its first task, and a plain job with its latest attempt.
+        began = self.first_start if is_array else only.start_time if only else 0
+        start, end = _earliest(began, *(line.start_time for line in running)), final.time if final else None
+        reported = details.tasks.values() if details else ()
+        return {
             "start_time": start or None,
             "end_time": end or None,
-            "wallclock": _wallclock(start, end, last if not (live or is_array) else None, bool(running)),
+            "exit_status": only.exit_status if only and only.start_time else None,
+            "wallclock": _wallclock(start, end, only, bool(running)),
             "cpu": round(self.cpu + sum(line.cpu for line in running), 2) if start else None,
             "memory": round(self.memory + sum(task.usage.get("maxvmem", 0) for task in reported)) or None,
             "failed_attempts": self.failed_attempts,
-            "average_task_time": round(total_time / attempts, 1) if attempts else None,
-            "longest_task_time": longest if attempts else None,
-            "priority": live.priority if live else None,
-            "urgency": live.urgency if live else None,
-            "tickets": live.tickets if live else None,
-            "posix_priority": live.posix_priority if live else None,
-            "eligible": why_waiting[1] if waiting else None,
+            "average_task_time": round(self.total_time / self.runs, 1) if self.runs else None,
+            "longest_task_time": self.longest_time if self.runs else None,
         }
 
     def _not_in_the_queue(self, listed: Sequence[ListedJob]) -> list[Outcome]:
@@ -151,20 +159,13 @@ def as_entry(answer: Record) -> Entry:
     text = (answer.get(key, "") for key in ("job_name", "owner", "project", "queue", "host"))
     times = (answer.get(key, 0) for key in ("submission_time", "start_time", "end_time", "failed", "exit_status"))
     use = (answer.get(key, 0) for key in ("wallclock", "cpu", "peak_rss", "peak_vmem"))
-    fields = (
-        answer["job_id"],
-        answer.get("task_id", 0),
-        "",
-        *text,
-        *times,
-        *use,
-        answer.get("slots", 1),
-        "",
-        "",
-        0,
-        "",
-    )
-    return Entry._make(fields)
+    number, task, slots = answer["job_id"], answer.get("task_id", 0), answer.get("slots", 1)
+    return Entry._make((number, task, "", *text, *times, *use, slots, "", "", 0, ""))
+
+
+def _earliest(*times: float) -> float:
+    """Of those that are known."""
+    return min(filter(None, times), default=0)
 
 
 def _why_waiting(line: ListedJob, details: JobDetails | None, deferred: bool) -> tuple[str, bool]:

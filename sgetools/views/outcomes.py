@@ -51,9 +51,10 @@ def _outcome_of_gist(gist: tuple[tuple[bytes, bytes], ...]) -> Outcome:
 class Judge:
     def __init__(self, sources: Sources, since: float) -> None:
         self._store, self._problems = sources.store, sources.problems
-        self._deletions: dict[tuple[int, int], list[JobEvent]] = defaultdict(list)
-        for event in deletions_since(sources.reporting, since):
-            self._deletions[event.job_id, event.task_id].append(event)
+        self.deletions = list(deletions_since(sources.reporting, since))
+        self._deletions_of: dict[tuple[int, int], list[JobEvent]] = defaultdict(list)
+        for event in self.deletions:
+            self._deletions_of[event.job_id, event.task_id].append(event)
         self._alike: dict[object, Outcome] = {}
         self._jobs_in = lru_cache(maxsize=64)(self._list_bucket)
         self._names_of = lru_cache(maxsize=256)(self._list_job)
@@ -69,7 +70,7 @@ class Judge:
             if outcome.reason not in _OPEN:
                 return outcome
         records = read_records(directory, names, self._problems) if names else []
-        events = self._deletions.get((entry.job_id, entry.task_id), []) if self._deletions else []
+        events = self._deletions_of.get((entry.job_id, entry.task_id), [])
         if records or events:
             attempts = reconcile([entry], records, events)[entry.task_id or 1]
             return outcome_of(next(attempt.answer for attempt in attempts if attempt.entry))

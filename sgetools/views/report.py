@@ -111,14 +111,11 @@ def _count(work: _Work, piece: Span) -> _Result:
                 group = getattr(entry, grouping.column) if grouping.column else group
                 _add(counted, (group, judge.outcome(entry)), 1, max(0, entry.wallclock) * entry.slots)
     for key, amounts in successes.items():
-        name = (
-            key
-            if isinstance(key, int)
-            else known(key.decode("utf-8-sig", "replace").strip())
-            if grouping.column
-            else ""
-        )
-        _add(counted, (name, COMPLETED), *amounts)
+        if isinstance(key, bytes):
+            group = known(key.decode("utf-8-sig", "replace").strip()) if grouping.column else ""
+        else:
+            group = key
+        _add(counted, (group, COMPLETED), *amounts)
     return counted, reader.skipped, sources.problems[:20]
 
 

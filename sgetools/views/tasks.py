@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from sgetools.diagnosis.record import Record
 from sgetools.progress import read_progress
-from sgetools.views.job_rows import Row
-from sgetools.views.jobs import matches_any
 from sgetools.views.outcomes import label_of
+from sgetools.views.rows import Row, matches_any
 from sgetools.views.story import Story
 from sgetools.views.why import explain
 

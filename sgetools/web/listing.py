@@ -11,8 +11,7 @@ from typing import Any
 from sgetools.errors import SgetoolsError
 from sgetools.tables import suggestion
 from sgetools.views.columns import Column
-from sgetools.views.job_rows import Row
-from sgetools.views.jobs import sort_rows
+from sgetools.views.rows import Row, sort_rows
 
 PAGE_SIZE, LARGEST_PAGE = 25, 1000
 _MOST_TERMS = 10

@@ -9,7 +9,8 @@ from typing import Any
 
 from sgetools.diagnosis.verdict import ABORT_REASONS
 from sgetools.text import printable
-from sgetools.views.cluster import HOUR, TABLES
+from sgetools.views.abort_history import HOUR
+from sgetools.views.cluster import TABLES
 from sgetools.views.rounds import Round
 
 _Samples = Mapping[Any, float]

@@ -9,12 +9,13 @@ from flask import Blueprint, Response, current_app, jsonify, make_response, rend
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.ranges import parse_ranges
 from sgetools.views import cell_files
-from sgetools.views.cluster import TABLES, aborts_over_time
+from sgetools.views.abort_history import aborts_over_time
+from sgetools.views.cluster import TABLES
 from sgetools.views.columns import JOB_COLUMNS, TASK_COLUMNS, USUAL_TASK_COLUMNS
 from sgetools.views.job import describe_job
 from sgetools.views.job_reference import parse_reference
-from sgetools.views.job_rows import STATES
 from sgetools.views.rounds import INTERVAL, Round, Rounds
+from sgetools.views.rows import STATES
 from sgetools.views.sources import Sources
 from sgetools.views.story import Story
 from sgetools.views.tasks import TaskFilter, list_tasks

@@ -8,7 +8,6 @@ import re
 from typing import NamedTuple
 
 from sgetools.gridengine.complexes import Complexes
-from sgetools.gridengine.limits import LIMITS, TIME_LIMITS
 from sgetools.gridengine.values import BadValue, parse_number
 from sgetools.jsv.amounts import BY_TYPE, Amount, Duration, Memory
 from sgetools.jsv.job import Job
@@ -26,6 +25,7 @@ class Vocabulary:
 
     def __init__(self, complexes: Complexes) -> None:
         self._complexes = complexes
+        self.type_of = complexes.type_of
         self._names = [entry.name for entry in complexes]
 
     def resource(self, table: Table, key: str, name: str) -> str:
@@ -34,11 +34,6 @@ class Vocabulary:
             problem = "slots cannot be requested with -l" if name == "slots" else f"the cell has no resource {name}"
             table.fail(key, f"{problem}.{suggestion(name, set(self._names) - {'slots'})}")
         return entry.name if entry else name
-
-    def type_of(self, name: str) -> str:
-        """Empty if it is unknown."""
-        entry = self._complexes.get(name)
-        return entry.type if entry else "TIME" if name in TIME_LIMITS else "MEMORY" if name in LIMITS else ""
 
 
 class Expression(NamedTuple):

@@ -1,0 +1,67 @@
+"""Which jobs `sgetools jobs` is asked for."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from sgetools.errors import SgetoolsError
+from sgetools.gridengine.complexes import Complexes
+from sgetools.gridengine.values import BadValue, parse_number
+from sgetools.tables import suggestion
+from sgetools.views.rows import Row, matches_any
+
+
+class Filter(NamedTuple):
+    """Names are shell patterns. Within a field any value may match, and every field that is given must."""
+
+    owners: Sequence[str] = ()
+    names: Sequence[str] = ()
+    states: Sequence[str] = ()
+    queues: Sequence[str] = ()
+    hosts: Sequence[str] = ()
+    reasons: Sequence[str] = ()
+    resources: Sequence[str] = ()
+    """`name` or `name=value`, all of which the job must request."""
+    since: float = 0
+    until: float = math.inf
+
+    def with_full_names(self, complexes: Complexes) -> Filter:
+        return self._replace(resources=[_with_full_name(text, complexes) for text in self.resources])
+
+    def passes(self, row: Row) -> bool:
+        hosts = [name for host in row["hosts"] for name in (host, host.partition(".")[0])]
+        fields = (
+            (self.owners, [row["owner"]]),
+            (self.names, [row["name"]]),
+            (self.states, row["task_states"]),
+            (self.queues, row["queues"]),
+            (self.hosts, hosts),
+            (self.reasons, [row["reason"], *row["reasons"]]),
+        )
+        return (
+            all(matches_any(words, patterns) for patterns, words in fields if patterns)
+            and all(_requests(row["requests"], wanted) for wanted in self.resources)
+            and (row["end_time"] or math.inf) >= self.since
+            and (row["end_time"] or row["submission_time"] or row["start_time"] or 0) < self.until
+        )
+
+
+def _requests(requests: dict[str, str], wanted: str) -> bool:
+    name, _, value = wanted.partition("=")
+    if name not in requests or not value:
+        return name in requests
+    try:
+        return parse_number(requests[name]) == parse_number(value)
+    except BadValue:
+        return fnmatchcase(requests[name], value)
+
+
+def _with_full_name(request: str, complexes: Complexes) -> str:
+    name, equals, value = request.partition("=")
+    entry, known = complexes.get(name), [entry.name for entry in complexes]
+    if known and not entry:
+        raise SgetoolsError(f"the cell has no resource {name}.{suggestion(name, known)}")
+    return (entry.name if entry else name) + equals + value

@@ -1,0 +1,32 @@
+"""Rows of jobs, tasks or hosts: their states, and matching, counting and sorting them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+Row = dict[str, Any]
+"""Every key is always there, with None for what does not apply. Times are epoch seconds."""
+
+# A job is in the first of these that any of its tasks is in.
+STATES = ("running", "suspended", "error", "pending", "held", "failed", "completed")
+
+
+def matches_any(words: Iterable[str], patterns: Sequence[str]) -> bool:
+    return any(word == pattern or fnmatchcase(word, pattern) for word in words for pattern in patterns)
+
+
+def count_states(rows: Iterable[Row]) -> dict[str, int]:
+    counts = Counter(row["state"] for row in rows)
+    return {state: counts[state] for state in (*STATES, "unknown") if counts[state]}
+
+
+def sort_rows(rows: Iterable[Row], key: str, descending: bool = False) -> list[Row]:
+    """Rows without a value come last either way."""
+    rows = list(rows)
+    known = [row for row in rows if row[key] is not None]
+    is_plain = not known or not isinstance(known[0][key], (dict, list))
+    known.sort(key=(lambda row: row[key]) if is_plain else (lambda row: str(row[key])), reverse=descending)
+    return known + [row for row in rows if row[key] is None]
