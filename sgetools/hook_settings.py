@@ -115,6 +115,10 @@ def _command(table: Table, key: str) -> tuple[str, ...]:
 def parse_site_hooks(document: Table, step: str) -> dict[str, HookSettings]:
     """`[prolog.NAME]` or `[epilog.NAME]`, by the name of the file."""
     hooks = document.table(step)
+    for name in hooks:
+        for key, value in hooks.table(name).values.items():
+            if isinstance(value, dict):
+                hooks.fail(f"{name}.{key}", f'a name with a dot needs quotes, as in [{step}."{name}.{key}"].')
     tables = {name: hooks.table(name, HookSettings._fields) for name in hooks}
     return {
         name: HookSettings(

@@ -100,19 +100,26 @@ def load_settings(
     remember: bool = False,
     cache: str = "",
     check: Callable[[Settings], object] | None = None,
+    check_edits: Callable[[Settings], object] | None = None,
 ) -> Settings:
-    """Never fails: a broken file gives the last good settings, or the defaults, with `problem` set."""
+    """Never fails: a broken file gives the last good settings, or the defaults, with `problem` set.
+
+    The checks raise SettingsError. `check_edits` is spared a file that has been good before.
+    """
     last_good = last_good or home.last_good_settings
     data = b""
     try:
         data = read_settings_file(home.settings)
         settings = parse_settings(home, data, cache)
+        is_edited = data != read_if_present(last_good, MAX_BYTES)
         if check:
             check(settings)
+        if check_edits and is_edited:
+            check_edits(settings)
     except SettingsError as error:
         settings = _last_good(home, {last_good, home.last_good_settings})
         return settings._replace(problem=f"{home.settings}: {error}", unserved=_unserved(data, settings))
-    if remember and (data != read_if_present(last_good, MAX_BYTES) or not os.path.exists(last_good)):
+    if remember and (is_edited or not os.path.exists(last_good)):
         try:
             os.makedirs(os.path.dirname(last_good), exist_ok=True)
             write_atomically(last_good, data)

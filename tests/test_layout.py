@@ -12,7 +12,7 @@ LAYERS = (
     ("__init__", "errors", "text", "files", "tables", "privileges", "processes", "children", "home"),
     ("hook_settings", "settings_file", "settings"),
     ("gridengine",),
-    ("grants", "job_notes", "installation", "complex_cache", "resources", "progress"),
+    ("grants", "job_notes", "installation", "complex_cache", "consumables", "resources", "progress"),
     ("diagnosis",),
     ("snapshots", "jsv", "hooks"),
     ("watcher", "views", "admin", "sandbox"),

@@ -121,6 +121,8 @@ def test_a_failing_hook_has_its_stated_effect(site, effect, failed):
         job = site.finish(site.submit("echo ran", "-l h=node1"), len(failed))
     assert [record[11] for record in site.accounted(job)] == failed
     assert bool(site.output(job)) == (effect == "ignore") and "hook check exited with status 7" in site.errors(job)
+    assert ("Do not submit it again" in site.errors(job)) == (effect == "requeue")
+    assert ("own request, tell the admins" in site.errors(job)) == (effect != "ignore")
     site.run(["qdel", str(job)], check=False)
 
 

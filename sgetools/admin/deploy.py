@@ -52,10 +52,13 @@ def prepare_home(home: Home, first_settings: str) -> None:
     write_atomically(home.settings, first_settings.encode(), replace=False)
 
 
+def digest_of(code: dict[str, bytes]) -> str:
+    return hashlib.sha256(repr((sys.version_info[:2], sorted(code.items()))).encode()).hexdigest()[:12]
+
+
 def deploy_library(directory: str, code: dict[str, bytes]) -> str:
     """Copy the code to `lib/<its digest>` and return that. Running hooks keep the copy that they began with."""
-    digest = hashlib.sha256(repr((sys.version_info[:2], sorted(code.items()))).encode()).hexdigest()[:12]
-    library = Path(directory, "lib", digest)
+    library = Path(directory, "lib", digest_of(code))
     if not library.exists():
         library.parent.mkdir(parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(prefix=".", dir=library.parent))

@@ -3,25 +3,33 @@
 from __future__ import annotations
 
 import os
+import re
+import time
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from sgetools.admin import locations
+from sgetools import __version__
+from sgetools.admin import deploy, locations, site_files
 from sgetools.admin.install import HOOKS, Options, admin_of, plan_install
 from sgetools.admin.review import known_complexes, review_settings
 from sgetools.admin.wrapping import runs_everywhere
 from sgetools.diagnosis.store import RecordStore
+from sgetools.files import read_if_present
 from sgetools.gridengine import qconf
 from sgetools.gridengine.cell import Cell
-from sgetools.gridengine.hosts import fetch_capacities
+from sgetools.gridengine.hosts import fetch_capacities, fetch_queue_instances
 from sgetools.home import Home
 from sgetools.hooks.discovery import inventory
+from sgetools.hooks.hook_files import is_program
 from sgetools.installation import read_installation
 from sgetools.settings import load_settings
 from sgetools.snapshots import Snapshot, read_snapshot
+from sgetools.text import decode
 
 WARNING, ERROR = "warning", "error"
+_LATELY = 900
+_FAILED_ON_A_JOB = re.compile(r"\d{4}-\S+ \S+ ERROR .* failed on job \d")
 _GO_STALE = ("l_hard", "global_l_hard", "master_l_hard", "slave_l_hard")
 
 
@@ -44,6 +52,10 @@ class Patient:
     def snapshots(self) -> dict[str, Snapshot | None]:
         return {host: read_snapshot(RecordStore(self.settings.records), host) for host in self.hosts}
 
+    @cached_property
+    def capacities(self) -> dict[str, dict[str, float]]:
+        return fetch_capacities(self.cell, self.hosts)
+
     @property
     def has_our_jsv(self) -> bool:
         return self.cluster.get("jsv_url", "").endswith(f"{self.installation.scripts}/jsv")
@@ -53,6 +65,28 @@ def settings_file(patient: Patient) -> Iterator[Finding]:
     review = review_settings(None)
     for mistake in review.mistakes:
         yield Finding(ERROR, "settings", f"{review.path}: {mistake}", "Correct it, and run sgetools policy check.")
+    for note in site_files.idle_hooks(patient.home, patient.settings):
+        yield Finding(WARNING, "settings", note, "chmod +x it, or give it a name that ends in .disabled.")
+
+
+def upgrade(patient: Patient) -> Iterator[Finding]:
+    library = f"/lib/{deploy.digest_of(deploy.read_code())}"
+    script = read_if_present(f"{patient.installation.scripts}/prolog", 1 << 16)
+    if script and library.encode() not in script:
+        problem = "the JSV and the hooks run other code than this command."
+        yield Finding(WARNING, "upgrade", problem, "sgetools install")
+    for host, snapshot in patient.snapshots.items():
+        if snapshot and snapshot["is_fresh"] and snapshot.get("version") != __version__:
+            problem = f"the watcher on {host} is version {snapshot.get('version')}, and this is {__version__}."
+            yield Finding(WARNING, "upgrade", problem, "Restart it.")
+
+
+def queue_errors(patient: Patient) -> Iterator[Finding]:
+    for instance in fetch_queue_instances(patient.cell, 60):
+        if "E" in instance.state:
+            name = f"{instance.queue}@{instance.host}"
+            problem = f"{name} is in error: {'; '.join(instance.messages)}"
+            yield Finding(ERROR, "queue", problem, f"Ask sgetools why about that job, then run qmod -cq {name}.")
 
 
 def hooks(patient: Patient) -> Iterator[Finding]:
@@ -82,6 +116,26 @@ def jsv(patient: Patient) -> Iterator[Finding]:
     if patient.has_our_jsv and "ac" not in allowed:
         problem = "jsv_allowed_mod lacks ac, so `sgetools progress` is refused."
         yield Finding(WARNING, "jsv_allowed_mod", problem, "Add ac to it with qconf -mconf.")
+
+
+def jsv_helpers(patient: Patient) -> Iterator[Finding]:
+    """The site's own JSV and its Python rules."""
+    if not patient.has_our_jsv:
+        return
+    chain = patient.settings.document.values.get("jsv", {})
+    chain = chain.get("chain", patient.installation.kept_jsv) if isinstance(chain, dict) else ""
+    if chain and isinstance(chain, str):
+        closed = site_files.closed_to_the_jsv(chain, patient.home, os.R_OK | os.X_OK)
+        if trouble := closed if is_program(chain) else "it is missing, or is not executable.":
+            fix = 'Mend that, or set chain = "" under [jsv].'
+            yield Finding(ERROR, "chain", f"the site's JSV {chain} cannot be started: {trouble}", fix)
+    since = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(time.time() - _LATELY))
+    lines = decode(read_if_present(patient.home.jsv_log, 1 << 20)).split("\n")
+    if failures := [line for line in lines if _FAILED_ON_A_JOB.match(line) and line > since]:
+        problem = (
+            f"a rule or the site's JSV failed on {len(failures)} jobs in the last 15 minutes: {failures[-1][:300]}"
+        )
+        yield Finding(WARNING, "jsv_log", problem, f"Read {patient.home.jsv_log}.")
 
 
 def schedule_file(patient: Patient) -> Iterator[Finding]:
@@ -138,17 +192,28 @@ def execd_log(patient: Patient) -> Iterator[Finding]:
 def devices(patient: Patient) -> Iterator[Finding]:
     settings = patient.settings
     complexes = known_complexes(patient.home)
-    capacities = fetch_capacities(patient.cell, patient.hosts) if settings.devices else {}
     for kind in settings.devices:
         entry = complexes.get(kind.name)
         for host in patient.hosts if entry and entry.type != "RSMAP" else ():
-            snapshot, offered = patient.snapshots[host], capacities.get(host, {}).get(kind.name, 0)
+            snapshot, offered = patient.snapshots[host], patient.capacities.get(host, {}).get(kind.name, 0)
             if kind.discover and not snapshot:
                 continue
             seen = [device for device in (snapshot or {}).get("devices", ()) if device["name"] == kind.name]
             if (count := len(seen) if kind.discover else len(inventory(kind, host))) < offered:
-                fix = f"List more ids under [devices.{kind.name}], or lower it with qconf -me {host}."
+                more = f"Check {host}'s driver" if kind.discover else f"List more ids under [devices.{kind.name}]"
+                fix = f"{more}, or lower it with qconf -me {host}."
                 yield Finding(ERROR, "devices", f"{host} offers {offered:g} {kind.name} but has {count} ids.", fix)
+
+
+def scratch(patient: Patient) -> Iterator[Finding]:
+    if not (settings := patient.settings.scratch):
+        return
+    offering = [host for host in patient.hosts if patient.capacities.get(host, {}).get(settings.resource)]
+    # Where no host offers it, queues or the cell do, and then any host may be given such a job.
+    for host in patient.hosts if settings.every_job or not offering else offering:
+        if (snapshot := patient.snapshots[host]) and snapshot["is_fresh"] and snapshot.get("scratch_problem"):
+            problem = f"jobs that need scratch cannot start on {host}: {snapshot['scratch_problem']}."
+            yield Finding(ERROR, "scratch", problem, f"On {host}: install -d -o root -m 755 {settings.root}")
 
 
 def loader_variables(patient: Patient) -> Iterator[Finding]:
@@ -164,13 +229,17 @@ def loader_variables(patient: Patient) -> Iterator[Finding]:
 
 CHECKS: tuple[Callable[[Patient], Iterator[Finding]], ...] = (
     settings_file,
+    upgrade,
     hooks,
+    queue_errors,
     jsv,
+    jsv_helpers,
     schedule_file,
     watchers,
     files,
     execd_log,
     devices,
+    scratch,
     loader_variables,
 )
 

@@ -24,12 +24,13 @@ def writable_by_users(path: str, trusted: Collection[int]) -> str:
     return ""
 
 
-def closed_to(path: str, account: Account) -> str:
-    """The first part of the path that this account cannot enter or run."""
+def closed_to(path: str, account: Account, needs: int = os.X_OK) -> str:
+    """The first directory on the path that this account cannot enter, or the file if it lacks what it `needs`."""
     for part in _with_parents(path) if account.uid else ():
         status = part.stat()
         shift = 6 if status.st_uid == account.uid else 3 if status.st_gid in (account.gid, *account.groups) else 0
-        if not status.st_mode >> shift & 1:
+        wanted = os.X_OK if part.is_dir() else needs
+        if status.st_mode >> shift & wanted != wanted:
             return str(part)
     return ""
 

@@ -9,7 +9,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+from sgetools.admin import site_files
 from sgetools.complex_cache import current_complexes, read_cached
+from sgetools.consumables import unknown_consumables
 from sgetools.diagnosis.advice import site_advice
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine import qconf
@@ -66,30 +68,22 @@ def review_settings(draft: str | None) -> Review:
     directory = os.path.dirname(os.path.abspath(path))
     mistakes = []
     # Each rule alone first, so that one mistake does not hide the next.
-    alone: list[Callable[[], object]] = [partial(_check_rule, rule, complexes, directory) for rule in rules]
+    alone: list[Callable[[], object]] = [partial(_check_rule, rule, complexes, directory, home) for rule in rules]
     for check in (*alone, *_section_checks(settings, complexes, directory)):
         try:
             check()
         except SettingsError as error:
             mistakes.append(str(error))
-    mistakes += [*_unknown_consumables(settings, complexes), *_unknown_names(rules)]
+    mistakes += [*unknown_consumables(settings, complexes), *_unknown_names(rules)]
+    if os.path.isdir(home.state):
+        mistakes += site_files.broken_hooks(home, settings)
+        notes += site_files.idle_hooks(home, settings)
     return Review(path, [str(rule.values.get("name", "")) for rule in rules], list(dict.fromkeys(mistakes)), notes)
 
 
 def _section_checks(settings: Settings, complexes: Complexes, directory: str) -> list[Callable[[], object]]:
     document = settings.document
     return [partial(parse_jsv, document, complexes, directory, None, ""), partial(site_advice, document)]
-
-
-def _unknown_consumables(settings: Settings, complexes: Complexes) -> Iterator[str]:
-    used = {f"devices.{kind.name}": kind.name for kind in settings.devices}
-    used |= (
-        {"scratch.resource": settings.scratch.resource} if settings.scratch and not settings.scratch.every_job else {}
-    )
-    names = [entry.name for entry in complexes.consumables]
-    for key, name in used.items():
-        if names and name not in names:
-            yield f"{key}: the cell has no consumable with the full name {name}.{suggestion(name, names)}"
 
 
 def _unknown_names(rules: list[Table]) -> Iterator[str]:
@@ -104,9 +98,12 @@ def _unknown_names(rules: list[Table]) -> Iterator[str]:
                     yield f"{where}: the cell has no {what} {name}.{suggestion(name, known)}"
 
 
-def _check_rule(table: Table, complexes: Complexes, directory: str) -> None:
+def _check_rule(table: Table, complexes: Complexes, directory: str, home: Home) -> None:
     table.text("name")
     for rule, action in parse_policy(Table({"rule": [table.values]}), complexes, directory).plugins:
+        is_draft_beside = directory != home.path and action.path.startswith(f"{directory}/")
+        if not is_draft_beside and (trouble := site_files.closed_to_the_jsv(action.path, home)):
+            raise SettingsError(f'rule "{rule.name}".python: {trouble}')
         try:
             with contextlib.redirect_stdout(None), contextlib.redirect_stderr(None):
                 action.plugin.check()

@@ -34,6 +34,8 @@ class Trial(NamedTuple):
     requests: dict[str, str]
     variables: dict[str, str]
     log: list[str]
+    failed: bool
+    """Whether a Python rule or the site's JSV gave no answer, or logged an error."""
 
 
 def try_policy(options: Sequence[str], draft: str | None, user: str, group: str | None, interactive: bool) -> Trial:
@@ -63,17 +65,22 @@ def try_policy(options: Sequence[str], draft: str | None, user: str, group: str 
         with contextlib.redirect_stdout(sys.stderr):  # A plugin's prints.
             apply_rules(rules, job, steps)
     except Reject as refusal:
-        return Trial(refusal.state.lower(), str(refusal), steps, job.hard.texts(), {}, _errors(job))
+        return Trial(refusal.state.lower(), str(refusal), steps, job.hard.texts(), {}, _log(job), _failed(job))
     finally:
         configuration.policy.close()
         chained.close()
     variables = resolve_requests(hard_requests(job), complexes).request_variables()
-    return Trial("accept", "", steps, job.hard.texts(), variables, _errors(job))
+    return Trial("accept", "", steps, job.hard.texts(), variables, _log(job), _failed(job))
 
 
-def _errors(job: Job) -> list[str]:
+def _log(job: Job) -> list[str]:
     """Not the lines of warn-only rules, which the steps show."""
-    return [text for level, text in job.log if level == "ERROR" or not text.startswith("sgetools:")]
+    shown = (text for level, text in job.log if level == "ERROR" or not text.startswith("sgetools:"))
+    return [text.removeprefix("sgetools: ") for text in shown]
+
+
+def _failed(job: Job) -> bool:
+    return any(level == "ERROR" for level, _ in job.log)
 
 
 def _group_of(user: str) -> str:

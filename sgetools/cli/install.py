@@ -43,7 +43,9 @@ def command(
     click.echo(printable(f"Files go to {plan.home.path}, and are run with {plan.installation.python}."))
     if agree(plan, yes, dry_run):
         install(plan)
-        click.echo("Installed. Next, start `sgetools watch` on every execution host and run `sgetools doctor`.")
+        click.echo(
+            "Installed. Now start or restart `sgetools watch` on each execution host, and run `sgetools doctor`."
+        )
 
 
 def agree(plan: Plan, yes: bool, dry_run: bool) -> bool:

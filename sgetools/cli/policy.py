@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import getpass
+import logging
 import sys
 
 import click
@@ -50,7 +51,8 @@ def check(file: str | None, path: str | None, as_json: bool) -> None:
 def try_(
     options: tuple[str, ...], path: str | None, user: str, group: str | None, interactive: bool, as_json: bool
 ) -> None:
-    """Show what each rule would do to a job. Nothing is submitted. The exit status is 1 if it would be refused."""
+    """Show what each rule would do to a job, and submit nothing. The exit status is 1 if one refuses or fails."""
+    logging.disable()  # The trial's own log has the same lines.
     trial = try_policy(options, path, user, group, interactive)
     if as_json:
         print_json(trial._asdict() | {"rules": [step._asdict() for step in trial.rules]})
@@ -62,6 +64,6 @@ def try_(
         for line in trial.log:
             warn(line)
         outcome = f"Refused: {trial.message}" if trial.result != "accept" else "Accepted."
-        outcome += f" No rule changes this job of {user}." * (not trial.rules)
+        outcome += f" No rule changes this job of {user}." * (not trial.rules and not trial.failed)
         click.echo(printable(outcome) + "".join(f"\n  {printable(f'{k}={v}')}" for k, v in trial.variables.items()))
-    sys.exit(trial.result != "accept")
+    sys.exit(trial.result != "accept" or trial.failed)

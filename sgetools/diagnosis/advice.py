@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from sgetools.diagnosis.record import Record
 from sgetools.diagnosis.verdict import ABORT_REASONS
+from sgetools.gridengine.failures import CAUSED_BY_THE_JOB, REQUEUED
 from sgetools.gridengine.limits import LIMITS, TIME_LIMITS, format_amount
 from sgetools.tables import SettingsError, Table, suggestion
 from sgetools.text import printable
@@ -22,6 +23,8 @@ _BY_REASON = {
     "signal": "Look in the job's error output, and for whatever could have sent the signal.",
     "exit_status": "Look in the job's error output.",
 }
+_TRIED_AGAIN = "Do not submit it again: it is tried again by itself. If this goes on, tell the admins."
+_NOT_THE_JOBS_FAULT = "Unless the cause is in the job's own request, tell the admins."
 _UNKNOWN_AMOUNT = "Ask for more{per_slot} with qsub -l {limit}=..."
 _QUEUE_LIMIT = "This limit is the queue's own. Ask for more{per_slot}, to be sent to a queue that allows it: "
 _PLACEHOLDERS = ("job_id", "owner", "host", "queue", "reason", "limit", "limit_value", "used", "suggested", "per_slot")
@@ -56,6 +59,8 @@ def advise(record: Record, site: Mapping[str, str]) -> str:
         standard = _UNKNOWN_AMOUNT if limit else "Compare what the job used with the queue's limits: qconf -sq {queue}"
     elif limit and record.get("limit_source") == "queue":
         standard = _QUEUE_LIMIT + "qsub -l {limit}={suggested}"
+    elif reason == "start_failed" and record.get("failed") not in (None, *CAUSED_BY_THE_JOB):
+        standard = _TRIED_AGAIN if record["failed"] == REQUEUED else _NOT_THE_JOBS_FAULT
     text = site.get(limit, site.get(reason, standard))
     if site.get("link") and reason in ABORT_REASONS:
         text = f"{text} (see {site['link']})" if text else f"See {site['link']}"

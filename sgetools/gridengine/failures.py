@@ -26,6 +26,7 @@ START_FAILURES = {
     36: "a configured remote-login daemon is missing",
     38: "its supplementary group could not be added",
 }
+CAUSED_BY_THE_JOB = (11, 26, 27, 28)
 REQUEUEING = frozenset((*START_FAILURES, 12, 13, 14, 15, 17, SHEPHERD_LOST, 24, REQUEUED, APPLICATION_ERROR))
 
 DIED_OF_SIGNAL = frozenset((17, 100))

@@ -9,7 +9,7 @@ from sgetools.diagnosis.store import RecordStore
 from sgetools.gridengine.spool import JobSpool
 from sgetools.home import Home, NodeState
 from sgetools.privileges import Account, acting_as
-from sgetools.settings import last_hook_timeout, load_settings
+from sgetools.settings import Settings, last_hook_timeout, load_settings
 from sgetools.text import encode, printable
 
 
@@ -32,7 +32,9 @@ class HookContext:
         self._as_admin.__enter__()
         node = self.node
         self.allow(last_hook_timeout(node.parsed_settings))
-        self.settings = load_settings(self.home, node.last_good_settings, remember=True, cache=node.parsed_settings)
+        self.settings = load_settings(
+            self.home, node.last_good_settings, remember=True, cache=node.parsed_settings, check_edits=self._check
+        )
         self.store = RecordStore(self.settings.records)
         self.allow(self.settings.hook_timeout)
         return self
@@ -40,6 +42,12 @@ class HookContext:
     def __exit__(self, *_: object) -> None:
         self._as_admin.__exit__()
         self.allow(0)
+
+    def _check(self, settings: Settings) -> None:
+        if settings.devices or settings.scratch:
+            from sgetools.consumables import require_consumables_on_a_host
+
+            require_consumables_on_a_host(self.home, settings)
 
     @staticmethod
     def allow(seconds: float) -> float:

@@ -31,10 +31,8 @@ def make_scratch(settings: ScratchSettings, node: NodeState, spool: JobSpool, ow
     path = os.path.join(settings.root, f"{spool.job_id}.{spool.task_number}.{os.urandom(4).hex()}")
     lease = new_lease(spool, owner, (path, format_plain(size)))
     try:
-        account, root = Account.named(owner), os.stat(settings.root)
-        is_open = root.st_mode & (stat.S_IWGRP | stat.S_IWOTH) and not root.st_mode & stat.S_ISVTX
-        if is_open or root.st_uid not in (0, os.geteuid()):
-            raise OSError(f"users may rename what is in {settings.root}")
+        account = Account.named(owner)
+        check_root(settings.root)
         write_lease(node.scratch_leases, lease)
         with acting_as(ROOT):
             os.mkdir(path, 0o700)
@@ -44,6 +42,16 @@ def make_scratch(settings: ScratchSettings, node: NodeState, spool: JobSpool, ow
     if size and (failure := _run(settings.quota_command, lease)):
         raise Refusal(f"the command that sets its scratch quota {failure}", requeue=True)
     return path
+
+
+def check_root(root: str) -> None:
+    """Call it as the admin user. Raises OSError unless directories that are made there stay where they are."""
+    if not os.path.isdir(root):
+        raise OSError(f"the scratch root {root} is missing")
+    status = os.stat(root)
+    is_open = status.st_mode & (stat.S_IWGRP | stat.S_IWOTH) and not status.st_mode & stat.S_ISVTX
+    if is_open or status.st_uid not in (0, os.geteuid()):
+        raise OSError(f"users may rename what is in {root}, until it is root's and has had chmod +t")
 
 
 def release_scratch(settings: ScratchSettings | None, node: NodeState, spool: JobSpool) -> None:

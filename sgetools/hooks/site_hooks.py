@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import os
 import pwd
-import stat
 from collections.abc import Mapping
 
 from sgetools.grants import RESERVED
 from sgetools.gridengine.spool import split_variable, variable_line
 from sgetools.hook_settings import IGNORE, REQUEUE, HookSettings
 from sgetools.hooks.context import HookContext, tell
+from sgetools.hooks.hook_files import is_leftover, is_program, obstacle
 from sgetools.hooks.programs import PASSED_DESCRIPTOR, SAFE_PATH, outcome, run_program
 from sgetools.hooks.refusal import Refusal
 from sgetools.installation import read_installation
 from sgetools.privileges import ROOT, Account
 
-_LEFTOVERS = ("~", ".bak", ".orig", ".swp", ".disabled", ".rpmnew", ".rpmsave", ".dpkg-old", ".dpkg-new", ".dpkg-dist")
 _MAX_VARIABLE_BYTES = 1 << 20
 
 
@@ -29,7 +28,7 @@ def run_site_hooks(
     added: dict[str, str] = {}
     for name in sorted({*names, *configured}):
         path, settings = f"{context.home.path}/{step}.d/{name}", configured.get(name, HookSettings())
-        if name not in configured and (name.endswith(_LEFTOVERS) or not _is_program(path)):
+        if name not in configured and (is_leftover(name) or not is_program(path)):
             continue
         time_left = context.allow(settings.timeout + context.settings.hook_timeout)
         try:
@@ -44,23 +43,16 @@ def run_site_hooks(
     return added
 
 
-def _is_program(path: str) -> bool:
-    return os.path.isfile(path) and bool(os.stat(path).st_mode & 0o111)
-
-
 def _run(path: str, settings: HookSettings, owner: str, environment: dict[str, str], admin: Account) -> dict[str, str]:
-    if not _is_program(path):
-        raise OSError("is missing, or is not executable")
-    for status in (os.stat(path), os.stat(os.path.dirname(path))):
-        if status.st_uid not in (0, admin.uid) or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
-            raise OSError("is not run, because others than root and the admin user may change it")
+    if trouble := obstacle(path, settings, admin.uid):
+        raise OSError(trouble)
     account = Account.named(owner) if settings.user == "owner" else ROOT
     entry = pwd.getpwuid(account.uid if os.getuid() == 0 else os.getuid())
     login = {"USER": entry.pw_name, "LOGNAME": entry.pw_name, "HOME": entry.pw_dir}
     with open(os.memfd_create("variables"), "rb") as file:
-        status_code = run_program([path], environment | login, account, settings.timeout, passed=file.fileno())
-        if status_code != 0:
-            raise OSError(outcome(status_code, settings.timeout))
+        status = run_program([path], environment | login, account, settings.timeout, passed=file.fileno())
+        if status != 0:
+            raise OSError(outcome(status, settings.timeout))
         return _parse_variables(os.pread(file.fileno(), _MAX_VARIABLE_BYTES, 0))
 
 

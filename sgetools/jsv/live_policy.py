@@ -6,6 +6,7 @@ import logging
 import os
 import time
 
+from sgetools.consumables import require_consumables
 from sgetools.gridengine.complexes import Complexes
 from sgetools.home import Home
 from sgetools.installation import Installation
@@ -51,7 +52,12 @@ class LivePolicy:
         return self.problem
 
     def _load(self, complexes: Complexes) -> None:
-        settings = load_settings(self._home, remember=True, check=lambda new: self._parse(new.document, complexes))
+        settings = load_settings(
+            self._home,
+            remember=True,
+            check=lambda new: self._parse(new.document, complexes),
+            check_edits=lambda new: require_consumables(new, complexes),
+        )
         self.problem = settings.problem and f"{settings.problem} The last good policy stays in force."
         # Another of qmaster's JSVs may have seen a later good file than this one, so the copy counts if it is there.
         is_forgotten = settings.problem and not os.path.exists(self._home.last_good_settings)

@@ -111,8 +111,16 @@ def _work(load: Callable[[], Rule], connection: Connection, patience: int) -> No
             reply = "environment", ""
         except BaseException as error:
             if request:
-                traceback.print_exc()
+                _print_traceback(error)
             reply = "failed", f"{type(error).__name__}: {error}"
         print(end="", flush=True)
         signal.alarm(0)
         connection.send(reply)
+
+
+def _print_traceback(error: BaseException) -> None:
+    """From where the site's code begins."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
+        frames = frames.tb_next
+    traceback.print_exception(type(error), error, frames)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from sgetools.consumables import require_consumables
 from sgetools.files import read_if_present, read_tail
 from sgetools.gridengine.messages import parse_message
 from sgetools.jsv.configuration import parse_jsv
@@ -20,7 +21,11 @@ def active_policy(sources: Sources) -> dict[str, Any]:
     if not (home := sources.home):
         return {"path": None, "problem": "there is no home", "rules": [], "text": ""}
     complexes = sources.qmaster.complexes()
-    settings = load_settings(home, check=lambda new: parse_jsv(new.document, complexes, home.path, None, ""))
+    settings = load_settings(
+        home,
+        check=lambda new: parse_jsv(new.document, complexes, home.path, None, ""),
+        check_edits=lambda new: require_consumables(new, complexes),
+    )
     path = home.last_good_settings if settings.problem else home.settings
     rules = settings.document.values.get("rule", [])
     return {

@@ -42,7 +42,7 @@ class Courier:
             except OSError as error:  # The host is out of memory or of processes.
                 self._note(error)
 
-    def ask(self, work: Callable[[], bytes], wait: float) -> bytes:
+    def ask(self, work: Callable[[], bytes | None], wait: float) -> bytes:
         """The latest answer that has not been taken yet, if there is one."""
         self.send(work, wait)
         self.is_free()

@@ -140,6 +140,7 @@ class Watcher:
             interval=settings.watcher_interval,
             undelivered=len(list_if_present(self._node.outbox)) if self._delivery.trouble else 0,
             problem=settings.problem or self._delivery.trouble or self._janitor.trouble or None,
+            scratch_problem=(settings.scratch and self._janitor.scratch_root_trouble) or None,
             devices=describe_devices(self._node, settings.devices, self._host),
         )
         self._publishing.send(partial(self._store.write, snapshot_path(self._store, self._host), snapshot))

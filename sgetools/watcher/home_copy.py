@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import pickle
+from functools import partial
 
+from sgetools.consumables import require_consumables_on_a_host
 from sgetools.home import Home, NodeState
 from sgetools.privileges import Account
 from sgetools.settings import Settings, load_settings
@@ -23,7 +25,8 @@ class HomeCopy:
             self.settings, self.key = pickle.loads(answer)
 
     def _read(self) -> tuple[Settings, bytes]:
-        settings = load_settings(self.home, self._node.last_good_settings, remember=True)
+        check = partial(require_consumables_on_a_host, self.home)
+        settings = load_settings(self.home, self._node.last_good_settings, remember=True, check_edits=check)
         try:
             return settings, self.home.read_key()
         except OSError:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from sgetools.home import NodeState
 from sgetools.hooks.devices import Devices
 from sgetools.hooks.leases import Lease, dead_among, read_leases
-from sgetools.hooks.scratch import remove_scratch
+from sgetools.hooks.scratch import check_root, remove_scratch
 from sgetools.privileges import ROOT, Account, acting_as
 from sgetools.settings import Settings
 from sgetools.watcher.courier import Courier
@@ -15,9 +15,12 @@ class Janitor:
     def __init__(self, node: NodeState, host: str, admin: Account) -> None:
         self._node, self._host, self._admin = node, host, admin
         self._remover = Courier("remove a dead job's scratch directory", ROOT, patience=86400)
+        self._inspector = Courier("use the scratch root", admin, patience=30)
 
     def sweep(self, settings: Settings) -> None:
-        node = self._node
+        node, scratch = self._node, settings.scratch
+        if scratch:
+            self._inspector.ask(lambda: check_root(scratch.root), wait=0.1)
         if dead_among(read_leases(node.device_leases)):
             Devices(node, settings.devices, self._host).reclaim()
         if self._remover.is_free() and (dead := dead_among(read_leases(node.scratch_leases))):
@@ -37,3 +40,8 @@ class Janitor:
     @property
     def trouble(self) -> str:
         return self._remover.trouble
+
+    @property
+    def scratch_root_trouble(self) -> str:
+        """Apart from `trouble`, because a host that offers no scratch needs no root."""
+        return self._inspector.trouble

@@ -1,0 +1,57 @@
+"""The site's own files that the settings lead to: whether those who run them will be able to."""
+
+from __future__ import annotations
+
+import os
+import pwd
+from collections.abc import Iterator
+
+from sgetools.admin import locations
+from sgetools.files import list_if_present
+from sgetools.home import Home
+from sgetools.hook_settings import HookSettings
+from sgetools.hooks.hook_files import first_line, is_leftover, is_program, obstacle
+from sgetools.privileges import Account
+from sgetools.settings import Settings
+from sgetools.tables import suggestion
+
+
+def broken_hooks(home: Home, settings: Settings) -> Iterator[str]:
+    admin_uid = os.stat(home.state).st_uid
+    for step, configured in settings.site_hooks.items():
+        names = _hook_names(home, step)
+        for name in sorted({*names, *configured}):
+            path = f"{home.path}/{step}.d/{name}"
+            will_be_tried = name in configured or is_program(path)
+            if will_be_tried and (trouble := obstacle(path, configured.get(name, HookSettings()), admin_uid)):
+                yield f"{step}.d/{name} {trouble}.{'' if name in names else suggestion(name, names)}"
+
+
+def idle_hooks(home: Home, settings: Settings) -> Iterator[str]:
+    """Scripts that are passed over in silence."""
+    for step, configured in settings.site_hooks.items():
+        for name in _hook_names(home, step):
+            path = f"{home.path}/{step}.d/{name}"
+            if (
+                name not in configured
+                and os.path.isfile(path)
+                and not is_program(path)
+                and b"#!" in first_line(path)[:5]
+            ):
+                yield f"{step}.d/{name} is not executable, and so is not run."
+
+
+def closed_to_the_jsv(path: str, home: Home, needs: int = os.R_OK) -> str:
+    """The JSV runs as the admin user, and whoever checks a file is often root."""
+    if not os.path.isdir(home.state) or not os.path.exists(path):
+        return ""
+    try:
+        admin = Account.named(pwd.getpwuid(os.stat(home.state).st_uid).pw_name)
+    except KeyError:
+        return ""
+    part = locations.closed_to(path, admin, needs)
+    return part and f"the JSV runs as the cell's admin user, to whom {part} is closed."
+
+
+def _hook_names(home: Home, step: str) -> list[str]:
+    return sorted(name for name in list_if_present(f"{home.path}/{step}.d") if not is_leftover(name))
