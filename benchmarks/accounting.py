@@ -41,8 +41,9 @@ with Site() as site:
         "qacct -o": ["qacct", "-o"],
     }
     assert site.json("report", "--since", "all")["total"]["jobs"] == 1_000_000
-    took, memory = measure(site, {"why": [*SGETOOLS, "why", recent], "qacct -j": ["qacct", "-j", recent]} | reports, 3)
+    took, _ = measure(site, {"why": [*SGETOOLS, "why", recent], "qacct -j": ["qacct", "-j", recent]}, 31)
     judge("why / qacct -j", took["why"] / took["qacct -j"], 0.5)
+    took, memory = measure(site, reports, 3)
     judge("report on 5% / qacct -o", took["report on 5%"] / took["qacct -o"], 0.25)
     judge("report on all / qacct -o", took["report on all"] / took["qacct -o"], 1.5)
 
@@ -58,7 +59,7 @@ with Site() as site:
     latest = write_accounting(path, 10_000_000, 10 * DAYS) - 500
     os.sync()
     files = {"why in a million": [recent, "--accounting", short], "why in ten": [latest, "--accounting", path]}
-    long, long_memory = measure(site, {name: [*SGETOOLS, "why", *rest] for name, rest in files.items()}, 15)
+    long, long_memory = measure(site, {name: [*SGETOOLS, "why", *rest] for name, rest in files.items()}, 31)
     judge("why in ten million / in one", long["why in ten"] / long["why in a million"], 1.1)
     judge("its memory / in one", long_memory["why in ten"] / long_memory["why in a million"], 1.1)
     _, whole = measure(site, {"report on all": reports["report on all"]}, 1)

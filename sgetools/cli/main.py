@@ -42,6 +42,8 @@ def main() -> None:
     except (SgetoolsError, OSError) as error:
         click.echo(f"sgetools: {printable(str(error))}", err=True)
         sys.exit(1)
+    finally:
+        gc.freeze()  # Python would otherwise search everything for garbage as it exits.
 
 
 def exit_on_termination(status: int = 0) -> None:

@@ -77,18 +77,21 @@ def parse_entry(line: bytes) -> Entry | None:
     text = line.decode("utf-8", "replace").removeprefix("\ufeff").strip()
     try:
         entry = _from_json(json.loads(text)) if text.startswith("{") else _from_fields(text)
+        return entry if _is_possible(entry) and not text.startswith("#") else None
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         return None
-    times = entry.submission_time, entry.start_time, entry.end_time
+
+
+def _is_possible(entry: Entry) -> bool:
     amounts = entry.wallclock, entry.cpu, entry.max_rss, entry.max_vmem
     counts = entry.job_id, entry.task_id, entry.failed, entry.exit_status, entry.reservation
-    sane = (
-        all(abs(number) < 2**63 for number in amounts + counts)
-        and min(times) >= 0
-        and max(times) < _LAST_TIME
+    return (
+        sum(map(abs, amounts + counts)) < 2**63  # False for nan as well.
+        and 0 <= entry.submission_time < _LAST_TIME
+        and 0 <= entry.start_time < _LAST_TIME
+        and 0 <= entry.end_time < _LAST_TIME
         and 0 <= entry.slots < 2**31
     )
-    return entry if sane and not text.startswith("#") else None
 
 
 def time_of(line: bytes) -> float:

@@ -17,21 +17,19 @@ LIMIT, SHEPHERD_FAILED, SHEPHERD_LOST = "limit", "shepherd_failed", "shepherd_lo
 
 _JOB = r"job (?P<job>\d{1,10})(?:\.(?P<task>\d{1,10}))?"
 _AMOUNT = r" *\d{1,30}(?:\.\d+)?"
-_PATTERNS = [
-    (level, kind, re.compile(pattern, re.ASCII))
-    for level, kind, pattern in (
-        ("W", LIMIT, rf"{_JOB} exceeded (?P<hardness>[hs])\w+ wallclock time"),
-        (
-            "W",
-            LIMIT,
-            rf'{_JOB} exceeds job (?:master )?\w+ limit "(?P<limit>\w+)" of queue "(?P<queue>[^"]*)" '
-            rf"\((?P<used>{_AMOUNT}) > limit:(?P<value>{_AMOUNT})\)",
-        ),
-        ("E", SHEPHERD_FAILED, rf"shepherd of {_JOB} exited with exit status = (?P<value>\d{{1,3}})$"),
-        ("E", SHEPHERD_LOST, rf"shepherd of {_JOB} died through signal"),
-        ("E", SHEPHERD_LOST, rf"abnormal termination of shepherd for {_JOB}:"),
-    )
-]
+# Compiled on first use, since most commands read no such line.
+_PATTERNS = (
+    ("W", LIMIT, rf"{_JOB} exceeded (?P<hardness>[hs])\w+ wallclock time"),
+    (
+        "W",
+        LIMIT,
+        rf'{_JOB} exceeds job (?:master )?\w+ limit "(?P<limit>\w+)" of queue "(?P<queue>[^"]*)" '
+        rf"\((?P<used>{_AMOUNT}) > limit:(?P<value>{_AMOUNT})\)",
+    ),
+    ("E", SHEPHERD_FAILED, rf"shepherd of {_JOB} exited with exit status = (?P<value>\d{{1,3}})$"),
+    ("E", SHEPHERD_LOST, rf"shepherd of {_JOB} died through signal"),
+    ("E", SHEPHERD_LOST, rf"abnormal termination of shepherd for {_JOB}:"),
+)
 
 
 class ExecdEvent(NamedTuple):
@@ -67,7 +65,7 @@ def recent_events(execd_spool: str, job_id: int) -> list[ExecdEvent]:
 
 def _parse_event(message: Message) -> ExecdEvent | None:
     for level, kind, pattern in _PATTERNS:
-        if message.level == level and (match := pattern.match(message.text)):
+        if message.level == level and (match := re.match(pattern, message.text, re.ASCII)):
             found = {name: value for name, value in match.groupdict().items() if value}
             return ExecdEvent(
                 time=message.time,

@@ -16,6 +16,7 @@ from io import BufferedIOBase
 from typing import NamedTuple
 
 BLOCK = 1 << 20
+_READ = 1 << 16
 _PROBE = 1 << 14
 _PROBES = 64
 # Records are written in about the order of their times.
@@ -40,13 +41,15 @@ def with_rotations(paths: Iterable[str]) -> list[str]:
 
 
 def read_blocks(span: Span) -> Iterator[bytes]:
-    """Forwards. A line longer than a block comes in pieces, none of which is a record."""
+    """Forwards. A line longer than BLOCK comes in pieces, none of which is a record."""
     with _open(span.path) as file:
         if span.start:
             file.seek(span.start - 1)
             file.readline(BLOCK)
         left: float = float("inf") if is_gzipped(span.path) else span.end - file.tell()
-        while left > 0 and (block := file.read1(int(min(BLOCK, left)))):
+        # read1 gives less at a time, but loses nothing that comes before the damage in a gzipped file.
+        read = file.read1 if is_gzipped(span.path) else file.read
+        while left > 0 and (block := read(int(min(_READ, left)))):
             if not block.endswith(b"\n"):
                 block += file.readline(BLOCK)
             left -= len(block)

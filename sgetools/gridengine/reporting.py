@@ -16,11 +16,12 @@ _DELETED = [re.compile(rb'job deleted["\n]')]
 _TIME = re.compile(rb'(?:\{"time": ?)?(\d{9,16})')
 _BLOCKS_WITHOUT_A_DATE = 64
 _LOG_BYTES = 8 << 20
-_DELETION = re.compile(
+# Compiled on first use, since most questions need neither.
+_DELETION = (
     r"(?a)(?:warning: )?(\S+) (?:has registered the|has deleted|forced the deletion of) "
     r"job(?:-array task)? (\d{1,10})(?:\.(\d{1,10}))?(?: for deletion)?$"
 )
-_TASK_FAILED = re.compile(r"(?a)tightly integrated parallel task (\d{1,10})\.\d+ task (\S+) failed")
+_TASK_FAILED = r"(?a)tightly integrated parallel task (\d{1,10})\.\d+ task (\S+) failed"
 TASK_FAILED = "task_failed"
 """The event whose message names the parallel task that qmaster killed the job for."""
 
@@ -40,7 +41,7 @@ class JobEvent(NamedTuple):
     @property
     def is_deletion(self) -> bool:
         """By a person. The daemons' own tidying up is called `deleted` too."""
-        return self.event == "deleted" and (self.message == "job deleted" or bool(_DELETION.match(self.message)))
+        return self.event == "deleted" and (self.message == "job deleted" or bool(re.match(_DELETION, self.message)))
 
 
 def time_of(line: bytes) -> float:
@@ -90,7 +91,7 @@ def deletions_since(reporting: Journal, since: float) -> Iterator[JobEvent]:
 def logged_events(qmaster_spool: str, job_id: int) -> Iterator[JobEvent]:
     """qmaster logs `qdel -f` and a parallel task's failure at any level, and a plain `qdel` only at `log_info`."""
     for message in recent_messages(f"{qmaster_spool}/messages", f" {job_id}", _LOG_BYTES):
-        if (match := _DELETION.match(message.text)) and int(match[2]) == job_id:
+        if (match := re.match(_DELETION, message.text)) and int(match[2]) == job_id:
             yield JobEvent(message.time, "deleted", job_id, int(match[3] or 0), match[1], "", message.text)
-        elif (match := _TASK_FAILED.match(message.text)) and int(match[1]) == job_id:
+        elif (match := re.match(_TASK_FAILED, message.text)) and int(match[1]) == job_id:
             yield JobEvent(message.time, TASK_FAILED, job_id, 0, "", "", match[2])

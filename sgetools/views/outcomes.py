@@ -62,8 +62,7 @@ class Judge:
     def outcome(self, entry: Entry) -> Outcome:
         if not (entry.failed or entry.exit_status or entry.was_forced):
             return COMPLETED
-        names = self._record_names(entry)
-        directory = self._store.job_directory(entry.job_id) if self._store else ""
+        directory, names = self._record_files(entry)
         # The usual case, in a quarter of the time: one record, of this very attempt, with a verdict that stands.
         if len(names) == 1 and (gist := read_gist(f"{directory}/{names[0]}", int(entry.end_time))):
             outcome = _outcome_of_gist(gist)
@@ -93,12 +92,14 @@ class Judge:
             outcome = self._alike[frozen] = outcome_of(record_from(entry))
         return outcome
 
-    def _record_names(self, entry: Entry) -> list[str]:
+    def _record_files(self, entry: Entry) -> tuple[str, list[str]]:
+        """Their directory and their names."""
         if not self._store or str(entry.job_id) not in self._jobs_in(entry.job_id // 1000):
-            return []
+            return "", []
+        directory = self._store.job_directory(entry.job_id)
         if not entry.task_id:
-            return list_if_present(self._store.job_directory(entry.job_id))
-        return self._names_of(entry.job_id).get(str(entry.task_id), [])
+            return directory, list_if_present(directory)
+        return directory, self._names_of(entry.job_id).get(str(entry.task_id), [])
 
     def _list_bucket(self, bucket: int) -> frozenset[str]:
         assert self._store
