@@ -13,14 +13,12 @@ from pathlib import Path
 
 import psutil
 import pytest
+from support import CHECKOUT, needs_root
 
 import sgetools
 from sgetools.sandbox import Sandbox, SandboxError
 from sgetools.sandbox.packages import unpacked_packages
 from sgetools.sandbox.processes import wait_until
-
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root gets several users")
-CHECKOUT = Path(sgetools.__file__).parent.parent
 
 
 @pytest.fixture(scope="module")
