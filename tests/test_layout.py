@@ -47,3 +47,10 @@ def test_no_third_party_code_runs_inside_grid_engine(package):
     ]
     code = f"import sys; sys.path.insert(0, {str(CHECKOUT)!r}); import {', '.join(names)}"
     subprocess.run([sys.executable, "-I", "-S", "-c", code], check=True)
+
+
+def test_no_call_that_a_python_built_for_old_linux_lacks():
+    """conda's is built so, and clusters often use it."""
+    lacking = {"memfd_create", "pidfd_open", "pidfd_send_signal", "copy_file_range", "getrandom", "setns", "eventfd"}
+    nodes = (node for path in CHECKOUT.glob("sgetools/**/*.py") for node in ast.walk(ast.parse(path.read_text())))
+    assert {node.attr for node in nodes if isinstance(node, ast.Attribute)} & lacking == set()

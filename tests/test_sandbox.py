@@ -28,7 +28,7 @@ def cell(engine):
 
 
 def qrsh(cell, *arguments):
-    return cell.run(["qrsh", "-now", "n", *arguments], user=cell.users[0]).stdout
+    return cell.run(["qrsh", "-now", "n", "-pty", "n", *arguments], user=cell.users[0]).stdout
 
 
 def is_alive(process):

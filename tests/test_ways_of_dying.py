@@ -19,7 +19,7 @@ FORGERY = """for text in 'mapped signal TSTP to signal KILL' 'now sending signal
 OOM = """sleep 100 & sleep 2; now=$(cut -d' ' -f1 /proc/uptime | tr -d .)0000
     echo "3,901,$now,-;Out of memory: Killed process $! (sleep) total-vm:8412kB, anon-rss:64kB, file-rss:4kB,\
  shmem-rss:0kB, UID:$(id -u) pgtables:56kB oom_score_adj:0" >> $SGE_ROOT/../kmsg; kill -9 $!; wait $!"""
-RECURSION = python("import sys; sys.setrecursionlimit(10**8); f = lambda _: list(map(f, [0])); f(0)")
+RECURSION = "bash -c 'f() { f; }; f'"
 
 
 class Way(NamedTuple):

@@ -16,7 +16,7 @@ from sgetools.hooks.refusal import Refusal
 from sgetools.installation import read_installation
 from sgetools.privileges import ROOT, Account
 
-_MAX_VARIABLE_BYTES = 1 << 20
+_MAX_VARIABLE_BYTES = 1 << 16
 
 
 def run_site_hooks(
@@ -49,11 +49,15 @@ def _run(path: str, settings: HookSettings, owner: str, environment: dict[str, s
     account = Account.named(owner) if settings.user == "owner" else ROOT
     entry = pwd.getpwuid(account.uid if os.getuid() == 0 else os.getuid())
     login = {"USER": entry.pw_name, "LOGNAME": entry.pw_name, "HOME": entry.pw_dir}
-    with open(os.memfd_create("variables"), "rb") as file:
-        status = run_program([path], environment | login, account, settings.timeout, passed=file.fileno())
+    # A pipe, because a disk can be full and conda's Python has no memfd_create. The hook opens it anew, as any user.
+    reading, writing = os.pipe()
+    with open(reading, "rb", buffering=0) as variables, open(writing, "wb"):
+        os.fchmod(writing, 0o622)
+        status = run_program([path], environment | login, account, settings.timeout, passed=writing)
         if status != 0:
             raise OSError(outcome(status, settings.timeout))
-        return _parse_variables(os.pread(file.fileno(), _MAX_VARIABLE_BYTES, 0))
+        os.set_blocking(reading, False)
+        return _parse_variables(variables.read(_MAX_VARIABLE_BYTES) or b"")
 
 
 def _parse_variables(data: bytes) -> dict[str, str]:
