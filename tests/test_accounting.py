@@ -1,5 +1,6 @@
 """Accounting as it really is, through the commands and with no cell."""
 
+import contextlib
 import csv
 import gzip
 import json
@@ -147,24 +148,31 @@ def test_users_text_is_harmless_in_a_terminal_and_a_spreadsheet(file):
     assert not any("\x1b" in run(*words, "--accounting", path).stdout for words in (["jobs"], ["job", 2], ["why", 2]))
 
 
+def on_a_terminal(command, stream, **variables):
+    """All that it shows there, and what it wrote to its other stream."""
+    reader, writer = pty.openpty()
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, stream: writer}
+    with subprocess.Popen(command, env=variables, **streams) as process, open(reader, "rb", buffering=0) as terminal:
+        os.close(writer)
+        shown = b""
+        with contextlib.suppress(OSError):  # A terminal's end of file.
+            while piece := terminal.read(4096):
+                shown += piece
+        return shown.decode(), b"".join(filter(None, process.communicate()))
+
+
 def test_a_terminal_gets_colour_and_rows_that_fit(file):
     path = file(line(1, 0, 1, name="long" * 40))
-    reader, writer = pty.openpty()
-    subprocess.run(
-        [*COMMAND, "jobs", "-o", "id,name,state", "--accounting", path], stdout=writer, env={"COLUMNS": "60"}
-    )
-    shown = os.read(reader, 4096).decode()
+    shown, _ = on_a_terminal([*COMMAND, "jobs", "-o", "id,name,state", "--accounting", path], "stdout", COLUMNS="60")
     assert "\x1b[31m" in shown and "…" in shown and max(map(len, shown.splitlines())) < 75
 
 
 def test_a_slow_scan_shows_a_bar_on_a_terminal_and_leaves_the_output_clean(tmp_path):
     write_accounting(path := tmp_path / "accounting", 10_000, 1)
     code = "from sgetools.cli import common, main; common._BAR_AFTER = 0; main.main()"
-    reader, writer = pty.openpty()
     command = [sys.executable, "-c", code, "jobs", "--summary", "--json", "--accounting", path]
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=writer, env={"TERM": "xterm"}, timeout=60)
-    os.close(writer)
-    assert b"Reading accounting" in os.read(reader, 4096) and sum(json.loads(done.stdout).values()) == 10_000
+    shown, output = on_a_terminal(command, "stderr", TERM="xterm")
+    assert "Reading accounting" in shown and sum(json.loads(output).values()) == 10_000
     assert subprocess.run(command, capture_output=True, env={}).stderr == b""
 
 
