@@ -1,14 +1,13 @@
 """Install, submit, get killed at a limit, ask why: on a real cell."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
-from support import IS_ROOT, SGETOOLS, Site, key_values, needs_root, python, wait_until
+from support import IS_ROOT, SGETOOLS, Site, key_values, needs_root, wait_until
 
-from sgetools.sandbox.tour import set_up
-
-HOG = python("import time; x = bytearray(120 << 20); time.sleep(60)")
+from sgetools.sandbox.tour import TWO_HOGS, set_up
 
 
 @pytest.fixture(scope="module")
@@ -47,11 +46,27 @@ def test_h_rt(site):
 
 @needs_root
 def test_h_vmem(site):
-    job, record, _ = killed(site, f"{HOG} & {HOG} & wait", "-l h_vmem=200M")
+    job, record, _ = killed(site, TWO_HOGS, "-l h_vmem=200M")
     assert (record["limit"], record["limit_value"], record["confidence"]) == ("h_vmem", str(200 << 20), "observed")
     assert float(record["used"]) > 200 << 20
     assert "over its limit h_vmem=200M" in site.errors(job) and "qsub -l h_vmem=400M" in site.errors(job)
     assert site.why(job)[0]["limit"] == "h_vmem"
+
+
+@needs_root
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace to hold execd up")
+def test_the_demos_hungry_job_is_killed_by_an_execd_that_is_slow_to_scan(site):
+    other = site.submit("echo up; exec sleep 100")  # execd scans only while it has a job.
+    site.await_output(other)
+    pid = (site.execd_spool("node1") / "execd.pid").read_text().strip()
+    log = site.write("strace.log", "")
+    delay = site.spawn(["strace", "-p", pid, "-P", "/proc", "-e", "inject=openat:delay_enter=1500000"], log=log)
+    try:
+        wait_until(lambda: log.read_text().count("DELAYED") > 1, "execd to be held up")
+        assert killed(site, TWO_HOGS, "-l h_vmem=200M")[1]["limit"] == "h_vmem"
+    finally:
+        delay.stop()
+        site.run(["qdel", str(other)])
 
 
 def test_a_job_that_succeeds_leaves_no_file_and_no_lines(site):

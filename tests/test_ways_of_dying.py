@@ -7,9 +7,8 @@ from typing import NamedTuple
 import pytest
 from support import IS_ROOT, Site, python, wait_until
 
-from sgetools.sandbox.tour import start_watcher
+from sgetools.sandbox.tour import TWO_HOGS, start_watcher
 
-HOG = python("import time; x = bytearray(120 << 20); time.sleep(60)")
 SPIN = "sh -c 'while :; do :; done'"
 WAIT = "echo up; exec sleep 100"
 FILL = "head -c 3000000 /dev/zero > $TMPDIR/big"
@@ -43,11 +42,11 @@ WAYS = {
     "s_rt": Way("exec sleep 100", "-l s_rt=2", limit("s_rt", 2, signal="SIGUSR1")),
     "the queue's h_rt": Way("sleep 100", "-q short.q", limit("h_rt", 3, limit_source="queue", queue="short.q")),
     "the queue's h_vmem": Way(python("bytearray(1 << 30)"), "-q short.q", limit("h_vmem", 2**28, limit_source="queue")),
-    "h_vmem in sum": Way(f"{HOG} & {HOG} & wait", "-l h_vmem=200M", limit("h_vmem", 200 << 20), needs="root"),
+    "h_vmem in sum": Way(TWO_HOGS, "-l h_vmem=200M", limit("h_vmem", 200 << 20), needs="root"),
     "h_vmem by slots": Way(
-        f"{HOG} & {HOG} & wait", "-l h_vmem=100M -pe smp 2", limit("h_vmem", 200 << 20, limit_slots=2), needs="root"
+        TWO_HOGS, "-l h_vmem=100M -pe smp 2", limit("h_vmem", 200 << 20, limit_slots=2), needs="root"
     ),
-    "s_vmem": Way(f"{HOG} & {HOG} & wait", "-l s_vmem=200M", limit("s_vmem", 200 << 20), needs="root"),
+    "s_vmem": Way(TWO_HOGS, "-l s_vmem=200M", limit("s_vmem", 200 << 20), needs="root"),
     "h_cpu": Way(f"exec {SPIN}", "-l h_cpu=2", limit("h_cpu", 2)),
     "s_cpu in a child": Way(f"{SPIN}; exit $?", "-l s_cpu=2", limit("s_cpu", 2)),
     "h_fsize": Way(f"exec {FILL}", "-l h_fsize=1M", limit("h_fsize", 1 << 20, confidence="inferred")),
@@ -166,7 +165,7 @@ def test_the_oom_killer(site):
 
 @pytest.mark.parametrize("death", ["limit", "signal"])
 def test_a_task_on_another_host(site, death):
-    task = {"limit": f"{HOG} & {HOG} & wait", "signal": "sleep 1; kill -9 $$"}[death]
+    task = {"limit": TWO_HOGS, "signal": "sleep 1; kill -9 $$"}[death]
     if death == "limit" and not IS_ROOT:
         pytest.skip("needs root")
     path = site.write(f"task-{death}.sh", f"#!/bin/sh\n{task}\n", 0o755)

@@ -17,11 +17,13 @@ from sgetools.sandbox.processes import Spawned, wait_until
 
 SGETOOLS = (sys.executable, "-m", "sgetools")
 
-_HOG = f"{shlex.quote(sys.executable)} -c 'import time; x = bytearray(120 << 20); time.sleep(30)'"
+_HOG = f"{shlex.quote(sys.executable)} -I -S -c 'import time; x = bytearray(120 << 20); time.sleep(4)'"
+# Two processes that only together pass 200M. They come in rounds, as a busy execd can miss a job's first ones for good.
+TWO_HOGS = f"for round in $(seq 10); do {_HOG} & {_HOG} & wait; done"
 _JOBS = (
     ("-l scratch=88G -pe smp 2-4", "granted.sh", "env | grep _scratch= | sort -r"),
     ("-l h_rt=5", "slow.sh", "sleep 600"),
-    ("-l h_vmem=200M", "hungry.sh", f"{_HOG} &\n{_HOG} &\nwait"),
+    ("-l h_vmem=200M", "hungry.sh", TWO_HOGS),
     ("-l h_vmem=100M", "alloc.sh", _HOG),
     ("-l h_cpu=2", "spin.sh", "while :; do :; done"),
     ("-o /no/such/folder/out", "lost.sh", "true"),
