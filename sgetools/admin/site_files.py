@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from sgetools.admin import locations
 from sgetools.files import list_if_present
 from sgetools.home import Home
-from sgetools.hook_settings import HookSettings
-from sgetools.hooks.hook_files import first_line, is_leftover, is_program, obstacle
+from sgetools.hooks.hook_files import first_line, hooks_to_try, is_leftover, is_program, obstacle
 from sgetools.privileges import Account
 from sgetools.settings import Settings
 from sgetools.tables import suggestion
@@ -20,10 +19,8 @@ def broken_hooks(home: Home, settings: Settings) -> Iterator[str]:
     admin_uid = os.stat(home.state).st_uid
     for step, configured in settings.site_hooks.items():
         names = _hook_names(home, step)
-        for name in sorted({*names, *configured}):
-            path = f"{home.path}/{step}.d/{name}"
-            will_be_tried = name in configured or is_program(path)
-            if will_be_tried and (trouble := obstacle(path, configured.get(name, HookSettings()), admin_uid)):
+        for name, path, hook in hooks_to_try(f"{home.path}/{step}.d", names, configured):
+            if trouble := obstacle(path, hook, admin_uid):
                 yield f"{step}.d/{name} {trouble}.{'' if name in names else suggestion(name, names)}"
 
 

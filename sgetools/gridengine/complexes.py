@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.limits import LIMITS, TIME_LIMITS
+from sgetools.tables import suggestion
 
 _COLUMNS = ("name", "shortcut", "type", "relop", "requestable", "consumable", "default")
 
@@ -33,6 +34,14 @@ class Complexes:
 
     def get(self, name_or_shortcut: str) -> Complex | None:
         return self._by_name.get(name_or_shortcut)
+
+    def full_name(self, name_or_shortcut: str) -> str:
+        """Refuses one that the cell lacks. Where the complexes are unknown, any name is taken on trust."""
+        entry = self.get(name_or_shortcut)
+        if self._entries and not entry:
+            hint = suggestion(name_or_shortcut, (entry.name for entry in self))
+            raise SgetoolsError(f"the cell has no resource {name_or_shortcut}.{hint}")
+        return entry.name if entry else name_or_shortcut
 
     def type_of(self, name: str) -> str:
         """The limits' types are known even without a cell. Empty for any other name that is not listed."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
+from collections.abc import Iterable, Iterator, Mapping
 
 from sgetools.hook_settings import HookSettings
 
@@ -18,6 +19,16 @@ def is_leftover(name: str) -> bool:
 
 def is_program(path: str) -> bool:
     return os.path.isfile(path) and bool(os.stat(path).st_mode & 0o111)
+
+
+def hooks_to_try(
+    directory: str, names: Iterable[str], configured: Mapping[str, HookSettings]
+) -> Iterator[tuple[str, str, HookSettings]]:
+    """Name, path and settings, in the order of running. One that is configured is tried even if it is missing."""
+    for name in sorted({*names, *configured}):
+        path = f"{directory}/{name}"
+        if name in configured or (not is_leftover(name) and is_program(path)):
+            yield name, path, configured.get(name, HookSettings())
 
 
 def first_line(path: str) -> bytes:

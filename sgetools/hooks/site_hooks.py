@@ -10,7 +10,7 @@ from sgetools.grants import RESERVED
 from sgetools.gridengine.spool import split_variable, variable_line
 from sgetools.hook_settings import IGNORE, REQUEUE, HookSettings
 from sgetools.hooks.context import HookContext, tell
-from sgetools.hooks.hook_files import is_leftover, is_program, obstacle
+from sgetools.hooks.hook_files import hooks_to_try, obstacle
 from sgetools.hooks.programs import PASSED_DESCRIPTOR, SAFE_PATH, outcome, run_program
 from sgetools.hooks.refusal import Refusal
 from sgetools.installation import read_installation
@@ -26,10 +26,7 @@ def run_site_hooks(
     configured = context.settings.site_hooks[step]
     environment = _environment(context, owner) | dict(known)
     added: dict[str, str] = {}
-    for name in sorted({*names, *configured}):
-        path, settings = f"{context.home.path}/{step}.d/{name}", configured.get(name, HookSettings())
-        if name not in configured and (is_leftover(name) or not is_program(path)):
-            continue
+    for name, path, settings in hooks_to_try(f"{context.home.path}/{step}.d", names, configured):
         time_left = context.allow(settings.timeout + context.settings.hook_timeout)
         try:
             added |= _run(path, settings, owner, environment, context.admin)

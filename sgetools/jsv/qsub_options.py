@@ -132,14 +132,10 @@ class _Options:
     def _request(self, text: str) -> None:
         parameter = f"{self._scope}l_{self._hardness}"
         requests = parse_resource_list(self.parameters.get(parameter, ""))
-        known = [entry.name for entry in self._complexes]
-        for name, value in parse_resource_list(text).items():
-            entry = self._complexes.get(name)
-            if known and not entry:
-                raise SgetoolsError(f"the cell has no resource {name}.{suggestion(name, known)}")
-            kind = self._complexes.type_of(name)
+        for typed, value in parse_resource_list(text).items():
+            name, kind = self._complexes.full_name(typed), self._complexes.type_of(typed)
             amount = parse_number(value) if kind in BY_TYPE else 0
-            requests[entry.name if entry else name] = format_plain(amount) if kind == "TIME" else value
+            requests[name] = format_plain(amount) if kind == "TIME" else value
         self.parameters[parameter] = ",".join(f"{name}={value}" for name, value in requests.items())
 
 

@@ -7,10 +7,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from sgetools.errors import SgetoolsError
 from sgetools.gridengine.complexes import Complexes
 from sgetools.gridengine.values import BadValue, parse_number
-from sgetools.tables import suggestion
 from sgetools.views.rows import Row, matches_any
 
 
@@ -29,7 +27,8 @@ class Filter(NamedTuple):
     until: float = math.inf
 
     def with_full_names(self, complexes: Complexes) -> Filter:
-        return self._replace(resources=[_with_full_name(text, complexes) for text in self.resources])
+        parts = (text.partition("=") for text in self.resources)
+        return self._replace(resources=[complexes.full_name(name) + equals + value for name, equals, value in parts])
 
     def passes(self, row: Row) -> bool:
         hosts = [name for host in row["hosts"] for name in (host, host.partition(".")[0])]
@@ -57,11 +56,3 @@ def _requests(requests: dict[str, str], wanted: str) -> bool:
         return parse_number(requests[name]) == parse_number(value)
     except BadValue:
         return fnmatchcase(requests[name], value)
-
-
-def _with_full_name(request: str, complexes: Complexes) -> str:
-    name, equals, value = request.partition("=")
-    entry, known = complexes.get(name), [entry.name for entry in complexes]
-    if known and not entry:
-        raise SgetoolsError(f"the cell has no resource {name}.{suggestion(name, known)}")
-    return (entry.name if entry else name) + equals + value
