@@ -35,6 +35,26 @@ class Request(NamedTuple):
         return parse_number(self.text)
 
 
+class SlaveRules(NamedTuple):
+    """How a parallel environment counts slave requests on a job's master host."""
+
+    job_is_first_task: bool = True
+    ign_sreq_on_mhost: bool = False
+
+    @classmethod
+    def of(cls, environment: Mapping[str, str]) -> SlaveRules:
+        """`environment` is what `qconf -sp` shows."""
+        return cls(
+            *(environment.get(name, str(usual)).upper() == "TRUE" for name, usual in cls._field_defaults.items())
+        )
+
+    def slave_tasks(self, slots: int) -> int:
+        return 0 if self.ign_sreq_on_mhost else slots - self.job_is_first_task
+
+
+USUAL_RULES = SlaveRules()
+
+
 class Requests(NamedTuple):
     items: tuple[Request, ...] = ()
     reservation: int = 0
@@ -43,25 +63,29 @@ class Requests(NamedTuple):
         """A scoped job's request is that of its master task."""
         return {request.name: request for request in reversed(self.items)}
 
-    def granted(self, slots: int, hosts: int = 1) -> dict[str, float]:
-        """Each consumable's total for `slots` slots: on the job's master host, or on that and `hosts - 1` others."""
-        origins: dict[str, dict[str, float]] = {}
+    @property
+    def has_slave_requests(self) -> bool:
+        return any(request.origin == "slave" and request.consumable != "NO" for request in self.items)
+
+    def granted(self, slots: int, rules: SlaveRules = USUAL_RULES, *, is_master: bool = True) -> dict[str, float]:
+        """Return what the scheduler debits of each consumable on one host, where the job has `slots` slots."""
+        origins: dict[tuple[str, str], dict[str, float]] = {}
         for request in self.items:
-            origins.setdefault(request.name, {})[request.origin] = request.amount
-        totals, units = {}, {"YES": slots, "HOST": hosts}
-        for name, request in self.by_name().items():
-            amounts = origins[name]
-            otherwise = amounts.get("global", amounts.get("default", 0))
             if request.consumable != "NO":
-                others = amounts.get("slave", otherwise) * more if (more := units.get(request.consumable, 1) - 1) else 0
-                totals[name] = amounts.get("master", otherwise) + others
+                origins.setdefault((request.name, request.consumable), {})[request.origin] = request.amount
+        totals = {}
+        for (name, kind), amounts in origins.items():
+            # A default that is not 0 is debited in place of scoped requests.
+            if (overall := amounts.get("global", amounts.get("default"))) is not None:
+                totals[name] = _times(overall, {"YES": slots, "HOST": 1}.get(kind, is_master))
+            else:
+                slaves = rules.slave_tasks(slots) if is_master else slots
+                for_slaves = _times(amounts.get("slave", 0), slaves if kind == "YES" else min(slaves, 1))
+                totals[name] = _times(amounts.get("master", 0), is_master) + for_slaves
         return totals
 
     def request_variables(self) -> dict[str, str]:
         return {variable_name(REQUEST_PREFIX, name): request.text for name, request in self.by_name().items()}
-
-    def granted_variables(self, slots: int) -> dict[str, str]:
-        return {variable_name(GRANTED_PREFIX, name): format_plain(total) for name, total in self.granted(slots).items()}
 
     def dumps(self) -> str:
         return ",".join([str(self.reservation), *(":".join(request) for request in self.items)])
@@ -70,6 +94,10 @@ class Requests(NamedTuple):
     def loads(cls, text: str) -> Requests:
         reservation, *items = text.split(",")
         return cls(tuple(Request(*item.split(":")) for item in items), int(reservation))
+
+
+def _times(amount: float, count: int) -> float:
+    return amount * count if count else 0  # An amount may be infinite.
 
 
 def variable_name(prefix: str, resource: str) -> str:

@@ -18,6 +18,9 @@ class Home:
         self.complexes = f"{self.state}/complexes"
         self.installation = f"{self.state}/install.json"
         self.last_good_settings = f"{self.state}/last-good.toml"
+        self.needs_prolog = f"{self.state}/needs-prolog"
+        self.needs_jsv = f"{self.state}/needs-jsv"
+        self.parallel_environments = f"{self.state}/pe"
         self.jsv_log = f"{self.state}/jsv.log"
 
     @classmethod
@@ -50,6 +53,9 @@ class NodeState:
         self.device_leases = f"{self.path}/devices"
         self.device_lock = f"{self.path}/devices.lock"
         self.scratch_leases = f"{self.path}/scratch"
+        self.needs_prolog = f"{self.path}/needs-prolog"
+        self.owed_epilogs = f"{self.path}/epilogs"
+        self.stranded = f"{self.path}/stranded"
         self.watcher_memory = f"{self.path}/watcher.json"
         self.watcher_lock = f"{self.path}/watcher.lock"
         self.last_good_settings = f"{self.path}/last-good.toml"

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from sgetools.errors import SgetoolsError
 from sgetools.files import write_atomically
-from sgetools.gridengine.cell import Cell, Engine
+from sgetools.gridengine.cell import Cell
+from sgetools.gridengine.engines import Engine
 from sgetools.home import Home
 
 FORMAT = 1
+HOOKS = ("prolog", "epilog")
 
 
 class Setting(NamedTuple):
@@ -31,19 +33,22 @@ class Installation(NamedTuple):
     """The directory of the entry scripts."""
     settings: list[Setting]
     env_program: str
+    has_epilog: bool = True
+    inherited: dict[str, dict[str, str]] = {}
+    """The site's hooks for queues that have none of their own: by step, then by host. The cluster's is under ""."""
 
     @property
     def cell(self) -> Cell:
         return Cell(self.variables)
 
-    @property
-    def jsv(self) -> Setting | None:
-        return next((setting for setting in self.settings if setting.attribute == "jsv_url"), None)
+    def setting(self, attribute: str) -> Setting | None:
+        """Return what `install` did to an attribute of the global configuration."""
+        return next((each for each in self.settings if (each.queue, each.attribute) == ("", attribute)), None)
 
     @property
     def kept_jsv(self) -> str:
         """The path of the JSV that the site had, if it had one."""
-        url = self.jsv.original if self.jsv else ""
+        url = jsv.original if (jsv := self.setting("jsv_url")) else ""
         return url[url.index("/") :] if "/" in url else ""
 
 
@@ -54,7 +59,7 @@ def read_installation(home: Home) -> Installation:
         if stored["format"] > FORMAT:
             raise SgetoolsError(f"{home.installation} was written by a newer sgetools.")
         settings = [Setting(**setting) for setting in stored["settings"]]
-        fields = {name: stored[name] for name in Installation._fields}
+        fields = {name: stored[name] for name in Installation._fields if name in stored}
         return Installation(**fields)._replace(engine=Engine(*stored["engine"]), settings=settings)
     except FileNotFoundError:
         raise SgetoolsError(f"sgetools is not installed in {home.path}: run `sgetools install`.") from None
@@ -64,5 +69,7 @@ def read_installation(home: Home) -> Installation:
 
 def write_installation(home: Home, installation: Installation) -> None:
     settings = [setting._asdict() for setting in installation.settings]
-    stored = {"format": FORMAT} | installation._asdict() | {"settings": settings}
+    defaults = Installation._field_defaults
+    fields = {name: value for name, value in installation._asdict().items() if value != defaults.get(name)}
+    stored = {"format": FORMAT} | fields | {"settings": settings}
     write_atomically(home.installation, json.dumps(stored, indent=1).encode())

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from sgetools.files import write_atomically
-from sgetools.grants import SIGNATURE_VARIABLE, Requests, verify
+from sgetools.grants import GRANTED_PREFIX, SIGNATURE_VARIABLE, USUAL_RULES, Requests, SlaveRules, variable_name, verify
 from sgetools.gridengine.spool import JobSpool, split_variable
+from sgetools.gridengine.values import format_plain
 from sgetools.text import encode, printable
 
 _FILE = "sgetools"
@@ -23,10 +24,23 @@ class JobNotes(NamedTuple):
     """Where the requests are from. The schedule file has no limits."""
     provided: dict[str, str] = {}
     """The variables that name its devices and its scratch directory."""
+    slave_rules: SlaveRules = USUAL_RULES
+
+    def granted(self, spool: JobSpool) -> dict[str, float]:
+        """Return each consumable's total on the job's master host."""
+        return self.requests.granted(spool.host_slots, self.slave_rules)
+
+    def variables(self, spool: JobSpool) -> dict[str, str]:
+        """Return the job's `SGE_RES_*`, `SGE_GRANTED_*` and provided variables."""
+        granted = {variable_name(GRANTED_PREFIX, name): format_plain(n) for name, n in self.granted(spool).items()}
+        return self.requests.request_variables() | granted | self.provided
 
 
 def write_notes(spool: JobSpool, notes: JobNotes) -> None:
-    fields = notes._asdict() | {"requests": notes.requests.dumps()}
+    fields = notes._asdict() | {
+        "requests": notes.requests.dumps(),
+        "slave_rules": "".join(str(int(rule)) for rule in notes.slave_rules),
+    }
     del fields["provided"]
     fields |= {f"${name}": value for name, value in notes.provided.items()}
     text = "".join(f"{key}={printable(str(value))}\n" for key, value in fields.items())
@@ -39,7 +53,8 @@ def read_notes(spool: JobSpool) -> JobNotes | None:
         return None
     provided = {key[1:]: value for key, value in fields.items() if key.startswith("$")}
     requests, offset = Requests.loads(fields["requests"]), int(fields["stderr_offset"])
-    return JobNotes(fields["owner"], requests, offset, fields["refusal"], fields["source"], provided)
+    rules = SlaveRules(*(digit == "1" for digit in fields.get("slave_rules", "")))
+    return JobNotes(fields["owner"], requests, offset, fields["refusal"], fields["source"], provided, rules)
 
 
 def signed_notes(spool: JobSpool, key: bytes, environment: list[bytes]) -> JobNotes | None:

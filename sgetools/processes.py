@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 
 from sgetools.privileges import ROOT, acting_as
 
@@ -27,9 +28,16 @@ def groups_of(pid: int | str) -> list[int]:
     return [] if _has_ended(status) else list(map(int, status.partition(b"\nGroups:")[2].partition(b"\n")[0].split()))
 
 
-def groups_in_use() -> set[int]:
+def group_members(groups: set[int]) -> dict[int, list[float]]:
+    """Return, for each of these groups that is in use, when each of its processes began."""
+    members: dict[int, list[float]] = {}
+    booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
     with acting_as(ROOT):
-        return {group for name in os.listdir("/proc") if name.isdigit() for group in groups_of(name)}
+        for pid in filter(str.isdigit, os.listdir("/proc") if groups else ()):
+            for group in groups.intersection(groups_of(pid)):
+                if fields := _read(pid, "stat").rpartition(b")")[2].split():
+                    members.setdefault(group, []).append(booted + int(fields[19]) / os.sysconf("SC_CLK_TCK"))
+    return members
 
 
 def signal_is_pending(pid: int, number: int) -> bool:
@@ -48,8 +56,12 @@ def _has_ended(status: bytes) -> bool:
 
 
 def _status(pid: int | str) -> bytes:
+    return _read(pid, "status")
+
+
+def _read(pid: int | str, name: str) -> bytes:
     try:
-        with open(f"/proc/{pid}/status", "rb", buffering=0) as file:
+        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
             return file.read()
     except (FileNotFoundError, ProcessLookupError):
         return b""

@@ -38,7 +38,7 @@ def job_resources(spool_directory: str | os.PathLike[str] | None = None) -> dict
     notes = read_notes(spool)
     if not notes:
         raise SgetoolsError(f"the sgetools prolog has not run for job {spool.job_id} on this host.")
-    granted = {name: whole(total) for name, total in notes.requests.granted(spool.host_slots).items()}
+    granted = {name: whole(total) for name, total in notes.granted(spool).items()}
     return {
         name: Resource(name, request.text, whole(request.amount), granted.get(name))
         for name, request in notes.requests.by_name().items()

@@ -8,6 +8,7 @@ from typing import Any
 
 from sgetools.diagnosis.store import RecordStore
 from sgetools.files import read_if_present
+from sgetools.gridengine.host_names import short_name
 
 FORMAT = 1
 _MAX_BYTES = 64 << 20
@@ -17,8 +18,8 @@ Snapshot = dict[str, Any]
 
 
 def snapshot_path(store: RecordStore, host: str) -> str:
-    """By the short name, as execd's spool directory is."""
-    return f"{store.hosts}/{host.partition('.')[0]}.json"
+    """By the short form of qmaster's name for the host, which a domain may or may not follow."""
+    return f"{store.hosts}/{short_name(host)}.json"
 
 
 def read_snapshot(store: RecordStore, host: str) -> Snapshot | None:

@@ -20,6 +20,10 @@ CAPTURES = CHECKOUT / "tests" / "captures"
 ENGINES = ("soge-8.1.9", "ocs-9.1.4")
 IS_ROOT = os.geteuid() == 0
 needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs several users, or execd's measuring, and so root")
+_ACCOUNTING_KEYS = (
+    "qname hostname group owner job_name job_number account priority submission_time start_time end_time "
+    "failed exit_status"
+).split()
 # A FUSE file system whose server never says a word.
 _HANG = """import ctypes, os, sys, time
 options = b"fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other" % os.open("/dev/fuse", os.O_RDWR)
@@ -97,14 +101,26 @@ class Site(Sandbox):
         lines = self.run(["qstat", "-j", str(job)], env={"SGE_SINGLE_LINE": "1"}).stdout.splitlines()
         self.run(["qdel", str(job)])
         facts = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
-        lists = {"hard": facts.get("hard resource_list", ""), "env": facts.get("env_list", "")}
+        lists = {
+            "hard": facts.get("hard resource_list") or facts.get("hard_resource_list", ""),
+            "env": facts.get("env_list", ""),
+        }
         return facts | {key: key_values(text.replace(",", "\n")) for key, text in lists.items()}
 
     def accounted(self, job):
-        """The job's accounting records, each as its fields."""
-        path = self.common / "accounting"
-        lines = path.read_text(errors="replace").splitlines() if path.exists() else []
-        return [fields for line in lines if len(fields := line.split(":")) >= 45 and fields[5] == str(job)]
+        """The job's accounting records, each as the first 13 fields of the colon format."""
+        records = [line.split(":")[:13] for line in self._lines("accounting") if line.count(":") >= 44]
+        whole = (json.loads(line) for line in self._lines("accounting.jsonl") if line.endswith("}"))
+        records += [[str(record.get(key, "")) for key in _ACCOUNTING_KEYS] for record in whole]
+        return [fields for fields in records if fields[5] == str(job)]
+
+    def _lines(self, name):
+        path = self.common / name
+        return path.read_text(errors="replace").split("\n")[:-1] if path.exists() else []
+
+    @property
+    def is_ocs(self):
+        return self.engine.capabilities.is_cluster_scheduler
 
     def finish(self, job, records=1):
         wait_until(lambda: len(self.accounted(job)) >= records, f"job {job} to be accounted", 60)

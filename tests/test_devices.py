@@ -5,11 +5,10 @@ import os
 import pytest
 from support import CAPTURES
 
-from sgetools.grants import Request, Requests
 from sgetools.hook_settings import parse_devices
 from sgetools.hooks.devices import choose
 from sgetools.hooks.discovery import Device, inventory
-from sgetools.hooks.engine_ids import ids_from_the_engine
+from sgetools.hooks.engine_ids import ids_in_environment
 from sgetools.hooks.refusal import Refusal
 from sgetools.hooks.removal import empty_tree
 from sgetools.tables import Table
@@ -71,13 +70,11 @@ def test_nvlink_peers():
     assert parse_nvlink_peers(matrix) == {"0": ["1"], "1": ["0"], "2": []}
 
 
-def test_the_engines_own_ids_count_only_for_a_verified_request():
+def test_the_engines_own_ids_are_told_from_amounts():
     lines = (CAPTURES / "ocs-9.1.4/jobs/granted.1.1/environment").read_bytes().splitlines(keepends=True)
-    requests = Requests((Request("card", "HOST", "global", "1"), Request("gpu", "JOB", "global", "2")))
-    assert ids_from_the_engine(["card", "gpu"], requests, 4, lines) == {"card": ["c0"]}
-    assert ids_from_the_engine(["card"], Requests(), 4, lines) == {}
+    assert ids_in_environment(["card", "gpu", "other"], lines) == {"card": ["c0"]}
     with pytest.raises(Refusal):
-        ids_from_the_engine(["card"], requests, 4, [*lines, b"SGE_HGR_card=c1\n"])
+        ids_in_environment(["card"], [*lines, b"SGE_HGR_card=c1\n"])
 
 
 def test_a_tree_deeper_than_any_path_is_emptied(tmp_path):

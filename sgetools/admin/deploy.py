@@ -10,15 +10,19 @@ import shlex
 import shutil
 import sys
 import tempfile
+from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 
 import sgetools
 from sgetools.files import write_atomically
+from sgetools.gridengine.host_names import short_name
+from sgetools.gridengine.qconf import is_none
 from sgetools.home import Home
+from sgetools.installation import HOOKS, Installation
 from sgetools.privileges import Account, acting_as
+from sgetools.text import encode
 
-ENTRY_SCRIPTS = ("jsv", "prolog", "epilog")
 _FILES = Path(__file__).parent / "files"
 
 
@@ -52,13 +56,17 @@ def prepare_home(home: Home, first_settings: str) -> None:
     write_atomically(home.settings, first_settings.encode(), replace=False)
 
 
-def digest_of(code: dict[str, bytes]) -> str:
+def _digest_of(code: dict[str, bytes]) -> str:
     return hashlib.sha256(repr((sys.version_info[:2], sorted(code.items()))).encode()).hexdigest()[:12]
 
 
-def deploy_library(directory: str, code: dict[str, bytes]) -> str:
-    """Copy the code to `lib/<its digest>` and return that. Running hooks keep the copy that they began with."""
-    library = Path(directory, "lib", digest_of(code))
+def library_path(scripts: str, code: dict[str, bytes]) -> str:
+    """Return `lib/<the code's digest>`. Running hooks keep the copy that they began with."""
+    return f"{scripts}/lib/{_digest_of(code)}"
+
+
+def deploy_library(path: str, code: dict[str, bytes]) -> None:
+    library = Path(path)
     if not library.exists():
         library.parent.mkdir(parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(prefix=".", dir=library.parent))
@@ -73,7 +81,6 @@ def deploy_library(directory: str, code: dict[str, bytes]) -> str:
             draft.rename(library)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
-    return str(library)
 
 
 def remove_old_libraries(current: str) -> None:
@@ -83,8 +90,35 @@ def remove_old_libraries(current: str) -> None:
         shutil.rmtree(library, ignore_errors=True)
 
 
-def write_entry_scripts(directory: str, templates: dict[str, str], **values: str) -> None:
-    for name, text in templates.items():
-        for placeholder, value in values.items():
-            text = text.replace(f"@{placeholder.upper()}@", shlex.quote(value))
-        write_atomically(f"{directory}/{name}", text.encode(), mode=0o755)
+def entry_scripts(installation: Installation, home: Home, library: str) -> dict[str, bytes]:
+    """Return each entry script by name, with this installation's paths and the site's own scripts filled in."""
+    cell, shepherd = installation.cell, installation.setting("shepherd_cmd")
+    shared = {"python": installation.python, "library": library, "home": home.path}
+    scripts = {"jsv": _filled("jsv", **shared, kept=installation.kept_jsv)}
+    for step in HOOKS:
+        branches = _inherited_branches(installation.inherited.get(step, {}), cell.ignores_domains)
+        scripts[step] = _filled(step, **shared).replace("@INHERITED@", branches)
+    if shepherd:
+        kept = "" if is_none(shepherd.original) else shepherd.original
+        binaries, admin = cell.bootstrap["binary_path"], cell.bootstrap["admin_user"]
+        scripts["shepherd"] = _filled("shepherd", root=cell.root, binaries=binaries, admin=admin, kept=kept)
+    return {name: encode(text) for name, text in scripts.items()}
+
+
+def _filled(name: str, **values: str) -> str:
+    text = shipped_file(name)
+    for placeholder, value in values.items():
+        text = text.replace(f"@{placeholder.upper()}@", shlex.quote(value))
+    return text
+
+
+def _inherited_branches(commands: Mapping[str, str], ignores_domains: bool) -> str:
+    """Return the branches of a `case` on the host's name. Hosts with the same command share one."""
+    patterns: dict[str, list[str]] = {}
+    for host in sorted(commands.keys() - {""}):
+        short = shlex.quote(short_name(host))
+        patterns.setdefault(commands[host], []).extend(
+            [short, f"{short}.*"] if ignores_domains else [shlex.quote(host)]
+        )
+    branches = [*(("|".join(hosts), command) for command, hosts in patterns.items()), ("*", commands.get("", ""))]
+    return "\n    ".join(f"{pattern}) inherited={shlex.quote(command)} ;;" for pattern, command in branches)

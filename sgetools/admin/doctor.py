@@ -10,27 +10,28 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sgetools import __version__
-from sgetools.admin import deploy, locations, site_files
-from sgetools.admin.install import HOOKS, Options, admin_of, plan_install
+from sgetools.admin import deploy, launcher, locations, site_files
+from sgetools.admin.plan import Survey, admin_of, obstacles
 from sgetools.admin.review import known_complexes, review_settings
 from sgetools.admin.wrapping import runs_everywhere
 from sgetools.diagnosis.store import RecordStore
 from sgetools.files import read_if_present
 from sgetools.gridengine import qconf
+from sgetools.gridengine.alterations import parse_switches
 from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.hosts import fetch_capacities, fetch_queue_instances
 from sgetools.home import Home
 from sgetools.hooks.discovery import inventory
 from sgetools.hooks.hook_files import is_program
-from sgetools.installation import read_installation
+from sgetools.installation import HOOKS, read_installation
 from sgetools.settings import load_settings
 from sgetools.snapshots import Snapshot, read_snapshot
 from sgetools.text import decode
 
 WARNING, ERROR = "warning", "error"
 _LATELY = 900
+_AGAIN = "sgetools install"
 _FAILED_ON_A_JOB = re.compile(r"\d{4}-\S+ \S+ ERROR .* failed on job \d")
-_GO_STALE = ("l_hard", "global_l_hard", "master_l_hard", "slave_l_hard")
 
 
 class Finding(NamedTuple):
@@ -45,7 +46,8 @@ class Patient:
         self.cell, self.home = cell, home
         self.installation = read_installation(home)
         self.settings = load_settings(home)
-        self.cluster = qconf.configuration(cell)
+        self.survey = Survey(cell, self.installation, self.installation.scripts)
+        self.cluster = self.survey.cluster
         self.hosts = qconf.names(cell, "-sel")
 
     @cached_property
@@ -70,15 +72,29 @@ def settings_file(patient: Patient) -> Iterator[Finding]:
 
 
 def upgrade(patient: Patient) -> Iterator[Finding]:
-    library = f"/lib/{deploy.digest_of(deploy.read_code())}"
+    library = deploy.library_path(patient.installation.scripts, deploy.read_code())
     script = read_if_present(f"{patient.installation.scripts}/prolog", 1 << 16)
     if script and library.encode() not in script:
         problem = "the JSV and the hooks run other code than this command."
-        yield Finding(WARNING, "upgrade", problem, "sgetools install")
+        yield Finding(WARNING, "upgrade", problem, _AGAIN)
     for host, snapshot in patient.snapshots.items():
         if snapshot and snapshot["is_fresh"] and snapshot.get("version") != __version__:
             problem = f"the watcher on {host} is version {snapshot.get('version')}, and this is {__version__}."
             yield Finding(WARNING, "upgrade", problem, "Restart it.")
+
+
+def engine(patient: Patient) -> Iterator[Finding]:
+    before, now = patient.installation.engine, patient.cell.engine
+    if now != before:
+        level = WARNING if now.capabilities == before.capabilities else ERROR
+        yield Finding(level, "engine", f"sgetools was installed on {before}, and the cell now runs {now}.", _AGAIN)
+    for obstacle in obstacles(patient.cell, patient.survey):
+        problem, _, fix = obstacle.partition(". ")
+        yield Finding(ERROR, "engine", f"{problem}.", fix)
+    ours = f"{patient.installation.scripts}/shepherd"
+    if now.capabilities.needs_shepherd_script and patient.cluster.get("shepherd_cmd") != ours:
+        problem = f"shepherd_cmd is not {ours}, so qrsh -pty n or a min_uid above 0 puts hosts in error."
+        yield Finding(ERROR, "shepherd", problem, _AGAIN)
 
 
 def queue_errors(patient: Patient) -> Iterator[Finding]:
@@ -90,18 +106,19 @@ def queue_errors(patient: Patient) -> Iterator[Finding]:
 
 
 def hooks(patient: Patient) -> Iterator[Finding]:
-    lacking = set()
-    for name in qconf.names(patient.cell, "-sql"):
-        queue = qconf.queue(patient.cell, name)
-        missing = [hook for hook in HOOKS if not runs_everywhere(queue[hook], f"{patient.installation.scripts}/{hook}")]
+    installation, survey = patient.installation, patient.survey
+    steps = HOOKS if installation.has_epilog else ("prolog",)
+    for name in dict.fromkeys(queue for queue, _ in survey.values if queue):
+        missing = [
+            step for step in steps if not runs_everywhere(survey.values[name, step], f"{installation.scripts}/{step}")
+        ]
         if missing:
-            lacking.add(name)
             problem = f"queue {name} runs without the sgetools {' and '.join(missing)}."
-            yield Finding(ERROR, "hooks", problem, f"sgetools install --queue {name}")
-    for change in plan_install(patient.cell, patient.home, Options()).changes:
-        if change.queue and change.queue not in lacking:
-            problem = f"the site's own {change.attribute} has changed, and queue {change.queue} still runs the old one."
-            yield Finding(WARNING, "hooks", problem, "sgetools install")
+            yield Finding(ERROR, "hooks", problem, f"{_AGAIN} --queue {name}")
+    for step in steps:
+        if survey.inherited(step) != installation.inherited.get(step, {}):
+            problem = f"the site's own {step} has changed since the install, and jobs still run the old one."
+            yield Finding(WARNING, "hooks", problem, _AGAIN)
 
 
 def jsv(patient: Patient) -> Iterator[Finding]:
@@ -109,13 +126,15 @@ def jsv(patient: Patient) -> Iterator[Finding]:
     if not patient.has_our_jsv and (source == "jsv" or "rule" in patient.settings.document):
         fix = 'sgetools install --jsv, or set source = "schedule" under [hooks].'
         yield Finding(ERROR, "jsv", "the cell does not run our JSV: no rule applies, and prologs ask qmaster.", fix)
-    allowed = patient.cluster.get("jsv_allowed_mod", "").replace(",", " ").split()
-    if patient.has_our_jsv and source == "jsv" and (stale := [name for name in allowed if name in _GO_STALE]):
+    allowed = parse_switches(patient.cluster.get("jsv_allowed_mod", ""))
+    stale = [name for name in patient.cell.engine.capabilities.request_switches if name in allowed]
+    if patient.has_our_jsv and source == "jsv" and stale:
         problem = f"jsv_allowed_mod has {stale[0]}, so after qalter -l a job's granted values are stale."
         yield Finding(ERROR, "jsv_allowed_mod", problem, 'Take it out with qconf -mconf, or set source = "schedule".')
-    if patient.has_our_jsv and "ac" not in allowed:
-        problem = "jsv_allowed_mod lacks ac, so `sgetools progress` is refused."
-        yield Finding(WARNING, "jsv_allowed_mod", problem, "Add ac to it with qconf -mconf.")
+    for switch, refused in (("h", "qhold and qrls are"), ("ac", "`sgetools progress` is")):
+        if patient.has_our_jsv and switch not in allowed:
+            problem = f"jsv_allowed_mod lacks {switch}, so {refused} refused."
+            yield Finding(WARNING, "jsv_allowed_mod", problem, f"Add {switch} to it with qconf -mconf.")
 
 
 def jsv_helpers(patient: Patient) -> Iterator[Finding]:
@@ -160,12 +179,13 @@ def watchers(patient: Patient) -> Iterator[Finding]:
 def files(patient: Patient) -> Iterator[Finding]:
     home, installation, admin = patient.home, patient.installation, admin_of(patient.cell)
     python, records = installation.python, patient.settings.records
-    for path in (python, home.key, records, *(f"{installation.scripts}/{name}" for name in ("jsv", *HOOKS))):
+    names = ("jsv", *HOOKS, *(["shepherd"] if installation.setting("shepherd_cmd") else []))
+    programs = (installation.env_program, *(f"{installation.scripts}/{name}" for name in names))
+    for path in (python, home.key, records, *programs):
         if not os.path.exists(path):
             yield Finding(ERROR, "files", f"{path} is missing.", "Mount or create it, and run sgetools install.")
     hook_directories = (f"{home.path}/{hook}.d" for hook in HOOKS)
-    guarded = (home.settings, home.state, f"{installation.scripts}/lib", python, records, *hook_directories)
-    guarded += tuple(f"{installation.scripts}/{name}" for name in ("jsv", *HOOKS))
+    guarded = (home.settings, home.state, f"{installation.scripts}/lib", python, records, *hook_directories, *programs)
     for part in dict.fromkeys(filter(None, (locations.writable_by_users(path, [admin.uid]) for path in guarded))):
         problem = f"users can change {part}, and root runs or believes what is in it."
         yield Finding(ERROR, "permissions", problem, f"Give {part} to root or the admin user, and chmod go-w it.")
@@ -181,8 +201,7 @@ def files(patient: Patient) -> Iterator[Finding]:
 
 
 def execd_log(patient: Patient) -> Iterator[Finding]:
-    local = {host: qconf.configuration(patient.cell, host) for host in qconf.names(patient.cell, "-sconfl")}
-    for where, values in ({"the cluster": patient.cluster} | local).items():
+    for where, values in ({"the cluster": patient.cluster} | patient.survey.hosts).items():
         parameters = values.get("execd_params", "").upper()
         if "USE_SYSLOG=TRUE" in parameters or "USE_SYSLOG=1" in parameters:
             problem = f"execd logs to syslog on {where}, so limit kills can only be inferred."
@@ -217,19 +236,20 @@ def scratch(patient: Patient) -> Iterator[Finding]:
 
 
 def loader_variables(patient: Patient) -> Iterator[Finding]:
-    """Son of Grid Engine removes all of LD_* before it starts a root hook. Others are not known to."""
-    program, engine = patient.installation.env_program, patient.installation.engine
-    if engine.name != "SGE" or not engine.version.startswith("8.1"):
-        with open(program, "rb") as file:
-            is_dynamic = b"/ld-" in file.read(4096)
-        if is_dynamic:
-            problem = f"{engine} passes a user's LD_AUDIT to root hooks, and {program} is linked dynamically."
-            yield Finding(ERROR, "loader", problem, "sgetools install --env-program PATH_OF_A_STATIC_ENV")
+    program, engine = patient.installation.env_program, patient.cell.engine
+    if engine.capabilities.passes_loader_variables and os.path.exists(program) and not launcher.is_static(program):
+        problem = f"{engine} passes a user's LD_AUDIT to root hooks, and {program} is linked dynamically."
+        yield Finding(ERROR, "loader", problem, _AGAIN)
+    if program == f"{patient.installation.scripts}/env":
+        for host in launcher.hosts_of_another_kind(patient.cell):
+            problem = f"{host} has another processor, and cannot start the hooks with {program}."
+            yield Finding(ERROR, "loader", problem, f"{_AGAIN} --env-program PATH_OF_A_STATIC_ENV_ON_EVERY_HOST")
 
 
 CHECKS: tuple[Callable[[Patient], Iterator[Finding]], ...] = (
     settings_file,
     upgrade,
+    engine,
     hooks,
     queue_errors,
     jsv,

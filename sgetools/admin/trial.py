@@ -41,8 +41,11 @@ class Trial(NamedTuple):
 def try_policy(options: Sequence[str], draft: str | None, user: str, group: str | None, interactive: bool) -> Trial:
     home, path = locate(draft)
     complexes, kept, defaults = known_complexes(home), "", [os.path.expanduser("~/.sge_request"), ".sge_request"]
+    engine = None
     with contextlib.suppress(SgetoolsError):
-        defaults.insert(0, f"{Cell.from_environment().common}/sge_request")
+        cell = Cell.from_environment()
+        defaults.insert(0, f"{cell.common}/sge_request")
+        engine = cell.engine
         kept = read_installation(home).kept_jsv
     try:
         document = parse_settings(home, read_settings_file(path)).document
@@ -53,7 +56,14 @@ def try_policy(options: Sequence[str], draft: str | None, user: str, group: str 
     if options and options[0] in ("qsub", "qrsh"):  # A whole command line was pasted.
         interactive, options = interactive or options[0] == "qrsh", options[1:]
     submission = submission_for(
-        options, user, group, complexes, defaults=defaults, environment=os.environ, interactive=interactive
+        options,
+        user,
+        group,
+        complexes,
+        defaults=defaults,
+        environment=os.environ,
+        interactive=interactive,
+        engine=engine,
     )
     job, chained = Job(submission, complexes), ChainedJsv(configuration.chain, configuration.chain_timeout)
     rules = [

@@ -1,48 +1,49 @@
-"""A queue's prolog or epilog setting with our entry script put in front of what each host ran before, and back."""
+"""A queue's prolog or epilog setting with our entry script in front of what it was, and back.
+
+Only the queue's own command goes into its setting. Where it has none, the entry script looks up the host's or the
+cluster's, so the setting is the same on any number of hosts and is right in a copy of the queue.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Iterable
 
-from sgetools.errors import SgetoolsError
+from sgetools.gridengine.hook_commands import INHERITED, relayed_variables
 from sgetools.gridengine.qconf import is_none, join_overrides, split_overrides
 from sgetools.installation import Setting
 
 
-def wrap(
-    original: str, ours: str, cluster: str, by_host: Mapping[str, str], members: Callable[[str], list[str]]
-) -> str:
-    """A queue's own value replaces a host's configuration, which replaces the cluster's. NONE replaces nothing."""
-    values = split_overrides(original)
-
-    def queues_own(host: str) -> str:
-        in_groups = (value for group, value in values.items() if group.startswith("@") and host in members(group))
-        return values[host] if host in values else next(in_groups, values[""])
-
-    kept = {where: cluster if is_none(value) else value for where, value in values.items()}
-    kept |= {host: value for host, value in by_host.items() if is_none(queues_own(host))}
-    for value in kept.values():
-        if re.search(r"[,\[\]]", value):
-            raise SgetoolsError(
-                f"a queue's setting cannot hold the comma or bracket in `{value}`: move it into a script."
-            )
-    return join_overrides({where: ours if is_none(value) else f"{ours} {value}" for where, value in kept.items()})
+def wrap(original: str, ours: str, inherited: Iterable[str]) -> str:
+    """`inherited` are the commands of the hosts and the cluster."""
+    relayed = relayed_variables(inherited)
+    without_own = " ".join([ours, INHERITED, *relayed]) if relayed else ours
+    values = split_overrides(original).items()
+    return join_overrides({where: without_own if is_none(value) else f"{ours} {value}" for where, value in values})
 
 
-def unwrap(current: str, scripts: list[str], before: Setting | None) -> str:
-    """What the setting would be without us, also if an admin has edited it since, or copied it to a new queue."""
-    if before and split_overrides(current) == split_overrides(before.installed):
-        return before.original
-    installed, original = (split_overrides(before.installed), split_overrides(before.original)) if before else ({}, {})
-    ours = re.compile(rf"\S+ -i (?:{'|'.join(map(re.escape, scripts))})(?: |$)")
-    values = {}
-    for where, value in split_overrides(current).items():
-        if installed.get(where) != value:
-            values[where] = (value[match.end() :] or "NONE") if (match := ours.match(value)) else value
-        elif where in original:
-            values[where] = original[where]
-    return join_overrides(values)
+def unwrap(current: str, scripts: Collection[str], known: Iterable[Setting]) -> str:
+    """Return what the setting would be without us, also after an admin has edited it or copied it to a new queue.
+
+    `known` are the settings that `install` made for this attribute, the queue's own first.
+    """
+    values, settings = split_overrides(current), list(known)
+    if same := next((each for each in settings if split_overrides(each.installed) == values), None):
+        return same.original
+    # The first release wrote the hosts' and the cluster's commands into the setting, where they look like its own.
+    made: dict[tuple[str, str], str | None] = {}
+    for setting in reversed(settings):
+        original = split_overrides(setting.original)
+        made |= {(where, value): original.get(where) for where, value in split_overrides(setting.installed).items()}
+    originals = {where: made.get((where, value), strip(value, scripts)) for where, value in values.items()}
+    return join_overrides({where: value for where, value in originals.items() if value is not None})
+
+
+def strip(command: str, scripts: Collection[str]) -> str:
+    """Return a single command without our entry script."""
+    match = re.match(rf"\S+ -i (?:{'|'.join(map(re.escape, scripts))})(?: |$)", command)
+    rest = command[match.end() :] if match else command
+    return "NONE" if rest.partition(" ")[0] in ("", INHERITED) else rest
 
 
 def runs_everywhere(current: str, script: str) -> bool:

@@ -13,6 +13,7 @@ import click
 from sgetools.cli.main import exit_on_termination
 from sgetools.cli.web import require_web_extra
 from sgetools.sandbox import Sandbox
+from sgetools.sandbox.profiles import PROFILES
 from sgetools.sandbox.tour import Stop, serve_page, set_up, tour
 
 _WIDTH = 100
@@ -22,13 +23,14 @@ _WIDTH = 100
 @click.option("--shell", is_flag=True, help="Afterwards, stay in the sandbox to try qsub.")
 @click.option("--web", is_flag=True, help="Afterwards, serve the sandbox's page on this machine's loopback.")
 @click.option("--binaries", type=click.Path(exists=True, file_okay=False), help="Grid Engine binaries to use.")
-def command(shell: bool, web: bool, binaries: str | None) -> None:
+@click.option("--profile", type=click.Choice(list(PROFILES)), default="quick", help="The kind of cell.")
+def command(shell: bool, web: bool, binaries: str | None, profile: str) -> None:
     """Try sgetools on a throwaway real cell, which touches nothing else on this machine."""
     exit_on_termination()
     if web:
         require_web_extra()
     click.echo("Starting a private Grid Engine cell, installing sgetools and running a few jobs ...")
-    with Sandbox(binaries=binaries) as cell:
+    with Sandbox(binaries=binaries, profile=profile) as cell:
         set_up(cell)
         for stop in tour(cell):
             _show(stop)

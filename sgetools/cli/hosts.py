@@ -8,6 +8,7 @@ from sgetools.cli.common import json_option, open_sources, print_json
 from sgetools.cli.tables import print_table
 from sgetools.cli.terminal import print_field, styled
 from sgetools.errors import SgetoolsError
+from sgetools.gridengine.host_names import short_name
 from sgetools.gridengine.values import format_bytes
 from sgetools.tables import suggestion
 from sgetools.views.columns import format_consumables, format_typed
@@ -25,9 +26,8 @@ def command(patterns: tuple[str, ...], resources: bool, as_json: bool) -> None:
         view = describe_hosts(sources)
         if not view["resources"]:
             raise SgetoolsError("only qmaster knows the hosts.")
-        hosts = [
-            row for row in view["hosts"] if matches_any([row["host"], row["host"].partition(".")[0]], patterns or ["*"])
-        ]
+        wanted = sources.host_patterns(patterns) or ["*"]
+        hosts = [row for row in view["hosts"] if matches_any([row["host"], short_name(row["host"])], wanted)]
         if patterns and not hosts:
             known = [row["host"] for row in view["hosts"]]
             raise SgetoolsError(f"the cell has no host {patterns[0]}.{suggestion(patterns[0], known)}")

@@ -6,7 +6,8 @@ import os
 
 import click
 
-from sgetools.admin.install import Options, Plan, install, plan_install
+from sgetools.admin.install import install
+from sgetools.admin.plan import Options, Plan, plan_install
 from sgetools.cli.main import exit_on_termination
 from sgetools.cli.terminal import styled, warn
 from sgetools.gridengine.cell import Cell
@@ -22,6 +23,7 @@ dry_run_option = click.option("--dry-run", "-n", is_flag=True, help="Show the ch
 @dry_run_option
 @click.option("--queue", "-q", "queues", multiple=True, metavar="NAME", help="Add the hooks to this queue only.")
 @click.option("--jsv/--no-jsv", default=None, help="Whether to set the cell's JSV. The first install does.")
+@click.option("--epilog/--no-epilog", default=None, help="Without our epilog, the watcher does its work.")
 @click.option("--scripts-dir", metavar="DIR", help="Put the entry scripts and their code here, say on a local disk.")
 @click.option(
     "--env-program",
@@ -33,16 +35,17 @@ def command(
     dry_run: bool,
     queues: tuple[str, ...],
     jsv: bool | None,
+    epilog: bool | None,
     scripts_dir: str | None,
     env_program: str | None,
 ) -> None:
     """Set the cell's JSV and the queues' prolog and epilog. The site's own keep running. Run it again to upgrade."""
     names = [name for option in queues for name in option.split(",")]
     scripts, env = (path and os.path.abspath(path) for path in (scripts_dir, env_program))
-    plan = plan_install(Cell.from_environment(), Home.from_environment(), Options(names, jsv, scripts, env))
+    plan = plan_install(Cell.from_environment(), Home.from_environment(), Options(names, jsv, scripts, env, epilog))
     click.echo(printable(f"Files go to {plan.home.path}, and are run with {plan.installation.python}."))
     if agree(plan, yes, dry_run):
-        install(plan)
+        install(plan, lambda seconds: click.echo(f"Waiting {seconds:.0f} s for every execd to learn of shepherd_cmd."))
         click.echo(
             "Installed. Now start or restart `sgetools watch` on each execution host, and run `sgetools doctor`."
         )
@@ -52,9 +55,13 @@ def agree(plan: Plan, yes: bool, dry_run: bool) -> bool:
     """Show the plan, and say whether to carry it out."""
     for change in plan.changes:
         click.echo(styled(f"{f'queue {change.queue}' if change.queue else 'cluster'}: {change.attribute}", bold=True))
-        click.echo(f"  now   {printable(change.before)}\n  then  {printable(change.after)}")
+        click.echo(
+            f"  now   {printable(change.before or '(not set)')}\n  then  {printable(change.after or '(not set)')}"
+        )
     if not plan.changes:
         click.echo("The cell's configuration stays as it is.")
+    for difference in plan.differences:
+        warn(f"users will notice: {difference}")
     for warning in plan.warnings:
         warn(f"note: {warning}")
     exit_on_termination(1)  # So that being told to stop undoes what is half done.

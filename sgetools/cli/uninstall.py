@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import click
 
-from sgetools.admin.install import plan_uninstall, uninstall
+from sgetools.admin.install import uninstall
+from sgetools.admin.plan import plan_uninstall
 from sgetools.cli.install import agree, dry_run_option, yes_option
 from sgetools.gridengine.cell import Cell
 from sgetools.home import Home

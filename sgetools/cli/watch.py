@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import logging
+import os
 
 import click
 
 from sgetools.cli.main import exit_on_termination
 from sgetools.gridengine.cell import Cell
+from sgetools.gridengine.host_names import own_engine_name
 from sgetools.home import Home
+from sgetools.installation import read_installation
 from sgetools.watcher.daemon import watch
 from sgetools.watcher.location import find_execd_spool
 
@@ -23,4 +26,6 @@ def command(spool: str | None) -> None:
     """Record why this host's jobs end. Run it as root on every execution host; it stays in the foreground."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     exit_on_termination()
-    watch(Home.from_environment(), spool or find_execd_spool(Cell.from_environment()))
+    home = Home.from_environment()
+    cell = Cell.from_environment() if os.environ.get("SGE_ROOT") or not spool else read_installation(home).cell
+    watch(home, spool or find_execd_spool(cell), own_engine_name(cell))

@@ -14,7 +14,7 @@ from sgetools.diagnosis.rules import diagnose, parallel_task_failed
 from sgetools.diagnosis.verdict import INFERRED, LIMIT_KEYS, OBSERVED, Verdict
 from sgetools.gridengine import failures
 from sgetools.gridengine.accounting import Entry, requests_in
-from sgetools.gridengine.limits import LIMITS, PER_SLOT_RLIMITS
+from sgetools.gridengine.limits import LIMITS, PER_SLOT_LIMITS
 from sgetools.gridengine.reporting import JobEvent
 from sgetools.gridengine.spool import Usage
 from sgetools.gridengine.values import BadValue, format_duration, parse_number
@@ -159,7 +159,7 @@ def limits_of(category: str, slots: int) -> dict[str, Limit]:
     for name, text in requests_in(category).items():
         try:
             if name in LIMITS and 0 < (value := parse_number(text)) < math.inf:
-                limits[name] = Limit(value, "request", max(slots, 1) if name in PER_SLOT_RLIMITS else 1)
+                limits[name] = Limit(value, "request", max(slots, 1) if name in PER_SLOT_LIMITS else 1)
         except BadValue:
             continue
     return limits

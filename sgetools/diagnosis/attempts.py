@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import pwd
 
 from sgetools.diagnosis.evidence import Attempt, Limit
-from sgetools.gridengine.limits import LIMITS, PER_SLOT_RLIMITS
+from sgetools.gridengine.limits import LIMITS, PER_SLOT_LIMITS
 from sgetools.gridengine.spool import JobSpool
 from sgetools.gridengine.values import epoch_seconds
 from sgetools.job_notes import JobNotes
@@ -26,7 +27,7 @@ def read_attempt(spool: JobSpool, notes: JobNotes | None) -> Attempt:
         if spool.allocations
         else spool.config("queue").replace("/", ""),
         slots=sum(entry.slots for entry in spool.allocations),
-        spans_hosts=any(entry.host != spool.host for entry in spool.allocations),
+        spans_hosts=spool.spans_hosts,
         submission_time=epoch_seconds(spool.config_number("submission_time")),
         limits=_limits(spool, notes),
         reservation=notes.requests.reservation if notes else 0,
@@ -56,11 +57,14 @@ def _limits(spool: JobSpool, notes: JobNotes | None) -> dict[str, Limit]:
     limits = {}
     for name, value in values.items():
         request = requests.get(name)
+        # Under master_forks_slaves, Open Cluster Scheduler writes the sum for all slots, to three decimals.
+        if request and value != request.amount and math.isclose(value, request.amount * spool.host_slots, rel_tol=1e-3):
+            value = request.amount
         if request and request.amount == value:
             source = "default" if request.origin == "default" else "request"
         else:
             source = "queue" if notes and notes.source in ("jsv", "qstat") else ""
-        per_slot = name in PER_SLOT_RLIMITS and spool.config(f"{name}_is_consumable_job") != "1"
+        per_slot = name in PER_SLOT_LIMITS and spool.config(f"{name}_is_consumable_job") != "1"
         if 0 < value * spool.host_slots < 2**63:
             limits[name] = Limit(value, source, spool.host_slots if per_slot else 1)
     return limits

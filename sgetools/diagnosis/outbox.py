@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 
 from sgetools.diagnosis.record import MAX_BYTES, Record, dump_record, parse_record
 from sgetools.diagnosis.store import RecordStore
@@ -16,6 +17,7 @@ from sgetools.gridengine.spool import JobSpool
 from sgetools.home import NodeState
 
 SPOOL_COPY = "abort_reason"
+_ATTEMPT_NAME = re.compile(r"\d+-\d+-\d+-", re.ASCII)
 
 
 def read_spool_copy(spool: JobSpool) -> Record | None:
@@ -36,8 +38,23 @@ def post(node: NodeState, attempt_name: str, record: Record) -> None:
 
 
 def deliver(node: NodeState, store: RecordStore, first: str = "", most: int | None = None) -> None:
-    """Move waiting records to the store, `first` before the others. Run it as an Errand: the store may hang."""
-    for name in sorted(list_if_present(node.outbox), key=lambda name: name != first)[:most]:
-        with contextlib.suppress(FileNotFoundError):  # Someone else delivered it, or pruned its directory.
+    """Move waiting records to the store. Run it as an Errand: the store may hang.
+
+    `first` goes first, then the newest, so that one that the store never takes holds back no other.
+    """
+    failures = []
+    for name in sorted(waiting(node), key=lambda name: (name != first, -int(name.split("-")[2])))[:most]:
+        try:
             store.write(store.path_of(name), read_tail(f"{node.outbox}/{name}", MAX_BYTES), replace=False)
             remove_if_present(f"{node.outbox}/{name}")
+        except FileNotFoundError:  # Someone else delivered it, or pruned its directory.
+            continue
+        except OSError as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]
+
+
+def waiting(node: NodeState) -> list[str]:
+    """Return the names of the records in the outbox, without stray files."""
+    return list(filter(_ATTEMPT_NAME.match, list_if_present(node.outbox)))

@@ -7,7 +7,7 @@ import re
 from typing import Any, NamedTuple
 
 from sgetools.gridengine.complexes import parse_resource_list
-from sgetools.gridengine.failures import REQUEUEING
+from sgetools.gridengine.failures import PATH_FAILURES, REQUEUEING
 from sgetools.gridengine.values import epoch_seconds
 
 _CATEGORY = 39
@@ -77,6 +77,8 @@ def parse_entry(line: bytes) -> Entry | None:
     text = line.decode("utf-8", "replace").removeprefix("\ufeff").strip()
     try:
         entry = _from_json(json.loads(text)) if text.startswith("{") else _from_fields(text)
+        if entry.failed in PATH_FAILURES and entry.start_time and entry.max_rss:
+            entry = entry._replace(failed=0)  # It ran to its end, and then no epilog could be started.
         return entry if _is_possible(entry) and not text.startswith("#") else None
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         return None

@@ -8,9 +8,9 @@ import shutil
 import subprocess
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
 
 from sgetools.errors import SgetoolsError
+from sgetools.gridengine.engines import Engine
 from sgetools.text import decode, printable
 
 VARIABLES = ("SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "SGE_EXECD_PORT")
@@ -23,21 +23,6 @@ class CommandFailed(SgetoolsError):
 
 class QmasterUnreachable(CommandFailed):
     pass
-
-
-class Engine(NamedTuple):
-    """From the first line of `qconf -help`: `SGE 8.1.9`, `OCS 9.1.4`."""
-
-    name: str
-    version: str
-
-    def __str__(self) -> str:
-        return f"{self.name} {self.version}"
-
-    @property
-    def is_cluster_scheduler(self) -> bool:
-        """Open Cluster Scheduler, or its commercial build."""
-        return self.name in ("OCS", "GCS")
 
 
 class Cell:
@@ -61,14 +46,26 @@ class Cell:
         except OSError as error:
             raise SgetoolsError(f"{self.common} is not a Grid Engine cell: bootstrap: {error.strerror}.") from None
 
+    @property
+    def ignores_domains(self) -> bool:
+        return self.bootstrap.get("ignore_fqdn", "true").lower() not in ("false", "0")
+
     @cached_property
     def engine(self) -> Engine:
-        name, version, *_ = [*self.run("qconf", "-help", check=False).split(), "unknown", "unknown"]
-        return Engine(name, version)
+        return Engine.from_help(self.run("qconf", "-help", check=False))
+
+    @property
+    def processor(self) -> str:
+        """This host's, as it ends the name of an architecture: `amd64` in `lx-amd64`."""
+        machine = os.uname().machine
+        return _ARCHITECTURES.get(machine, machine)
+
+    def journal_paths(self, name: str) -> list[str]:
+        """Return where `accounting` or `reporting` is, in either format."""
+        return [f"{self.common}/{name}{suffix}" for suffix in ("", ".jsonl")]
 
     def program(self, name: str) -> str:
-        machine = os.uname().machine
-        pattern = f"{glob.escape(self.root)}/bin/*lx*-{_ARCHITECTURES.get(machine, machine)}/{name}"
+        pattern = f"{glob.escape(self.root)}/bin/*lx*-{self.processor}/{name}"
         found = min(glob.glob(pattern), default=None) or shutil.which(name)
         if not found:
             raise CommandFailed(f"{name} is neither in {self.root}/bin nor on PATH.")

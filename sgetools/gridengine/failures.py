@@ -33,3 +33,11 @@ DIED_OF_SIGNAL = frozenset((17, 100))
 # The engine says that it killed the job at one of these limits. The codes above 37 are Univa's.
 KILLED_AT = {37: ("h_rt", "h_cpu", "h_vmem"), 44: ("h_rt",), 45: ("h_cpu",), 46: ("h_vmem",), 47: ("h_rss",)}
 CGROUP_OUT_OF_MEMORY = 52
+
+# The shepherd could not open the output or enter the directory: for the job, or afterwards for an epilog.
+PATH_FAILURES = (26, 28)
+
+
+def is_about_a_path(error: str) -> bool:
+    """Return whether a job's error message is that of one of PATH_FAILURES."""
+    return any(f"can't {verb}" in error for verb in ("chdir", "open", "stat"))

@@ -21,6 +21,8 @@ class TaskDetails(NamedTuple):
     binding: str = ""
     """The topology with the bound cores in lower case."""
     errors: tuple[str, ...] = ()
+    resource_ids: dict[tuple[str, str], list[str]] = {}
+    """The ids of each RSMAP, by its name and host."""
 
 
 class JobDetails(NamedTuple):
@@ -135,4 +137,10 @@ def _task(task: Element) -> TaskDetails:
             usage[name] = usage.get(name, 0) + number(item["UA_value"])
             binding = binding or topology
     errors = tuple(leaf.text or "" for leaf in task.iter("QIM_message"))
-    return TaskDetails(moment(task.findtext("JAT_start_time")), usage, binding, errors)
+    ids = {
+        (grant.findtext("GRU_name", ""), grant.findtext("GRU_host", "")): [
+            leaf.text or "" for leaf in grant.iter("RESL_value")
+        ]
+        for grant in task.iterfind(".//GRU_resource_map_list/..")
+    }
+    return TaskDetails(moment(task.findtext("JAT_start_time")), usage, binding, errors, ids)

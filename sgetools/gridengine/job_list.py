@@ -35,6 +35,10 @@ class ListedJob(NamedTuple):
     tickets: float
     requests: dict[str, str]
     waits_for: list[str]
+    scoped_requests: dict[str, dict[str, str]] = {}
+    """`master` and `slave`, on Open Cluster Scheduler."""
+    pe: str = ""
+    """The one that it was granted."""
 
     @property
     def state(self) -> str:
@@ -101,6 +105,12 @@ def _listed(job: Element, listed_under: str) -> ListedJob:
         urgency=number(text.get("JB_nurg")),
         posix_priority=number(text.get("JB_nppri")),
         tickets=number(text.get("JAT_ntix")),
-        requests={request.get("name", ""): request.text or "" for request in job.findall("hard_request")},
+        requests=_requests(job, "hard_request"),
         waits_for=[child.text or "" for child in job if child.tag in ("predecessor_jobs", "ad_predecessor_jobs")],
+        scoped_requests={scope: _requests(job, f"{scope}_hard_request") for scope in ("master", "slave")},
+        pe=next((granted.get("name", "") for granted in job.iterfind("granted_pe")), ""),
     )
+
+
+def _requests(job: Element, tag: str) -> dict[str, str]:
+    return {request.get("name", ""): request.text or "" for request in job.findall(tag)}

@@ -7,8 +7,10 @@ from sgetools.gridengine.values import format_bytes, format_duration
 _KINDS = ("rt", "cpu", "vmem", "rss", "data", "stack", "fsize", "core")
 LIMITS = tuple(f"{hardness}_{kind}" for kind in _KINDS for hardness in "hs")
 TIME_LIMITS = frozenset(("h_rt", "s_rt", "h_cpu", "s_cpu"))
-# The shepherd multiplies these by the job's slots on the host before it hands them to the kernel.
-PER_SLOT_RLIMITS = frozenset(f"{hardness}_{kind}" for kind in ("cpu", "vmem", "data", "stack") for hardness in "hs")
+# Multiplied by the job's slots on the host: by the shepherd for the kernel, and `rss` by an execd that polls it.
+PER_SLOT_LIMITS = frozenset(
+    f"{hardness}_{kind}" for kind in ("cpu", "vmem", "rss", "data", "stack") for hardness in "hs"
+)
 
 
 def format_amount(limit: str, amount: float) -> str:

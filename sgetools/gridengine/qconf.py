@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from sgetools.gridengine.cell import Cell, parse_attributes
+from sgetools.gridengine.values import parse_number
 from sgetools.text import encode
 
 GLOBAL = "global"
@@ -23,6 +24,10 @@ def configuration(cell: Cell, host: str = GLOBAL) -> dict[str, str]:
     return parse_attributes(cell.run("qconf", "-sconf", host, check=host == GLOBAL))
 
 
+def host_configurations(cell: Cell) -> dict[str, dict[str, str]]:
+    return {host: configuration(cell, host) for host in names(cell, "-sconfl")}
+
+
 def queue(cell: Cell, name: str, timeout: float = 30) -> dict[str, str]:
     """A cluster queue, or with `queue@host` the values in force on that host."""
     return parse_attributes(cell.run("qconf", "-sq", name, timeout=timeout))
@@ -32,8 +37,20 @@ def scheduler(cell: Cell) -> dict[str, str]:
     return parse_attributes(cell.run("qconf", "-ssconf"))
 
 
+def seconds_to_reach_execds(configurations: Iterable[Mapping[str, str]]) -> float:
+    """Return how long a change of configuration takes to reach every execd that is up.
+
+    An execd learns of it in the answer to a load report, and at the usual log level tells nobody.
+    """
+    interval = max(parse_number(values.get("load_report_time", "0")) for values in configurations)
+    return interval + min(interval, 5) + 0.5
+
+
 def change_configuration(cell: Cell, attribute: str, value: str) -> None:
-    _load(cell, "-Mconf", GLOBAL, configuration(cell) | {attribute: value})
+    """Set an attribute of the global configuration, or with an empty value remove it."""
+    _load(
+        cell, "-Mconf", GLOBAL, {key: text for key, text in (configuration(cell) | {attribute: value}).items() if text}
+    )
 
 
 def change_queue(cell: Cell, name: str, attribute: str, value: str) -> None:

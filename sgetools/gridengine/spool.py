@@ -10,10 +10,11 @@ from __future__ import annotations
 
 import math
 import os
+import re
 from functools import cached_property
 from typing import NamedTuple
 
-from sgetools.files import read_if_present
+from sgetools.files import list_if_present, read_if_present
 from sgetools.gridengine.limits import LIMITS
 from sgetools.gridengine.values import BadValue, epoch_seconds, parse_number
 from sgetools.text import decode, encode
@@ -22,6 +23,8 @@ MAX_FILE_BYTES = 16 << 20
 _SMALL = 1 << 16
 # The shepherd reads `environment` with fgets into 10000 bytes, and takes what is left of a line as the next one.
 _SHEPHERD_LINE = 9999
+_LOGIN_DAEMONS = {"QRSH": "rsh", "QRLOGIN": "rlogin", "QLOGIN": "qlogin"}
+_UNIQUE_NAME = re.compile(r"\d+\.\d+\.\d+\.[1-9]\d{0,7}", re.ASCII)
 
 
 class Usage(NamedTuple):
@@ -87,8 +90,25 @@ class JobSpool:
         return os.stat(f"{self.path}/config").st_mtime_ns // 1_000_000
 
     @property
+    def unique_name(self) -> str:
+        """Job, task, dispatch and shepherd, which only the engine can choose."""
+        return f"{self.job_id}.{self.task_number}.{self.dispatched}.{self.number('pid')}"
+
+    @property
     def is_array(self) -> bool:
         return self.task_number > 1 or "0" not in self.config_values.get("ja_task_id", ("0",))
+
+    @property
+    def has_external_login(self) -> bool:
+        """Whether it is a qrsh or qlogin through sshd or the like, whose session gets no supplementary group."""
+        daemon = _LOGIN_DAEMONS.get(self.config("script_file"))
+        return bool(daemon) and self.config(f"{daemon}_daemon").lower() != "builtin"
+
+    @property
+    def is_held_by_execd(self) -> bool:
+        """Whether execd still has the job. It spools job 123 as `jobs/00/0000/0123.TASK`."""
+        digits = f"{self.job_id:010}"
+        return os.path.exists(f"{self.execd_spool}/jobs/{digits[:2]}/{digits[2:6]}/{digits[6:]}.{self.task_number}")
 
     def limits(self) -> dict[str, float]:
         """The finite limits in force, from request or queue, before any multiplying by slots. No run times."""
@@ -102,7 +122,13 @@ class JobSpool:
 
     @property
     def host(self) -> str:
-        return self.allocations[0].host if self.allocations else os.path.basename(self.execd_spool)
+        """As qmaster names it. execd's spool directory goes by the machine's own short name."""
+        named = self.allocations[0].host if self.allocations else self.config("host")
+        return named or os.path.basename(self.execd_spool)
+
+    @property
+    def spans_hosts(self) -> bool:
+        return any(entry.host != self.host for entry in self.allocations)
 
     @property
     def host_slots(self) -> int:
@@ -139,6 +165,16 @@ class JobSpool:
             if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
                 raise OSError("the job's environment is larger than the limit of 16 MiB")
             return list(iter(lambda: file.readline(_SHEPHERD_LINE), b""))
+
+
+def list_unique_names(directory: str) -> list[str]:
+    """Return the files in a directory that are named by `JobSpool.unique_name`, and no stray ones."""
+    names = filter(_UNIQUE_NAME.fullmatch, list_if_present(directory))
+    return [name for name in names if os.path.isfile(f"{directory}/{name}")]
+
+
+def shepherd_in(unique_name: str) -> int:
+    return int(unique_name.rpartition(".")[2])
 
 
 def split_variable(line: bytes) -> tuple[str, str]:

@@ -8,9 +8,9 @@ import signal
 from sgetools.diagnosis.store import RecordStore
 from sgetools.gridengine.spool import JobSpool
 from sgetools.home import Home, NodeState
+from sgetools.markers import mark_prolog_needs
 from sgetools.privileges import Account, acting_as
 from sgetools.settings import Settings, last_hook_timeout, load_settings
-from sgetools.text import encode, printable
 
 
 class HookContext:
@@ -35,6 +35,7 @@ class HookContext:
         self.settings = load_settings(
             self.home, node.last_good_settings, remember=True, cache=node.parsed_settings, check_edits=self._check
         )
+        mark_prolog_needs(self.settings, self.home, node)
         self.store = RecordStore(self.settings.records)
         self.allow(self.settings.hook_timeout)
         return self
@@ -53,11 +54,3 @@ class HookContext:
     def allow(seconds: float) -> float:
         """Set the time left before this process is ended, and return what was left."""
         return signal.setitimer(signal.ITIMER_REAL, seconds)[0]
-
-
-def tell(*lines: str) -> None:
-    """Add lines to the job's error output, which may be full, closed or past `h_fsize`."""
-    try:
-        os.write(2, encode("".join(f"sgetools: {printable(line)}\n" for line in lines)))
-    except OSError:
-        return

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import pwd
 import time
 from collections.abc import Mapping, Sequence
 
@@ -12,10 +13,18 @@ from sgetools.gridengine.spool import JobSpool
 from sgetools.home import NodeState
 from sgetools.hook_settings import DeviceSettings
 from sgetools.hooks.discovery import Device, inventory
-from sgetools.hooks.leases import Lease, dead_among, lease_name, locked, new_lease, read_lease, read_leases, write_lease
+from sgetools.hooks.leases import (
+    Lease,
+    dead_among,
+    locked,
+    new_lease,
+    read_lease,
+    read_leases,
+    without_processes,
+    write_lease,
+)
 from sgetools.hooks.refusal import Refusal
 from sgetools.privileges import ROOT, acting_as
-from sgetools.processes import groups_in_use
 
 # The last job's processes may still be letting go of a device.
 _SHORTAGE_WAIT = 2
@@ -55,14 +64,14 @@ class Devices:
 
     def release(self, spool: JobSpool) -> None:
         """Unless processes of the job live on: then the devices are reclaimed when they have ended."""
-        lease = read_lease(self._node.device_leases, lease_name(spool))
-        if lease and lease.group not in groups_in_use() - {0}:
+        lease = read_lease(self._node.device_leases, spool.unique_name)
+        if lease and without_processes(self._node, [lease]):
             with locked(self._node.device_lock):
                 self._drop([lease])
 
-    def reclaim(self) -> None:
+    def reclaim(self, dead: list[Lease]) -> None:
         with locked(self._node.device_lock):
-            self._drop(dead_among(read_leases(self._node.device_leases)))
+            self._drop(dead)
 
     def holders(self) -> dict[tuple[str, str], Lease]:
         """By kind and id."""
@@ -73,7 +82,7 @@ class Devices:
         self, spool: JobSpool, owner: str, counts: Mapping[str, int], by_engine: Mapping[str, list[str]]
     ) -> dict[str, list[str]]:
         with locked(self._node.device_lock):
-            self._drop(dead_among(read_leases(self._node.device_leases)))
+            self._drop(dead_among(self._node, read_leases(self._node.device_leases)))
             holders = self.holders()
             chosen = {name: by_engine.get(name) or self._choose(name, n, holders) for name, n in counts.items() if n}
             if chosen:
@@ -96,15 +105,15 @@ class Devices:
             self._set_permissions(strict=False)
 
     def _set_permissions(self, *, strict: bool) -> None:
-        """Each enforced device is open to its holder's group, and otherwise closed."""
+        """Each enforced device is open to its holder, and otherwise closed."""
         enforced = [kind.name for kind in self._kinds.values() if kind.enforce]
         holders = self.holders() if enforced else {}
         with acting_as(ROOT):
             for name, device in [(kind, each) for kind in enforced for each in self.of_kind(kind)]:
-                group = holder.group if (holder := holders.get((name, device.id))) else 0
+                holder = holders.get((name, device.id))
                 for path in device.files:
-                    with contextlib.suppress(*() if strict and holder else (OSError,)):
-                        _give(path, group)
+                    with contextlib.suppress(*() if strict and holder else (OSError, KeyError)):
+                        _give(path, holder)
 
     def _variables(self, kind: DeviceSettings, chosen: Mapping[str, list[str]]) -> dict[str, str]:
         ids = chosen.get(kind.name, [])
@@ -132,9 +141,12 @@ def _count(name: str, amount: float) -> int:
     return int(amount)
 
 
-def _give(path: str, group: int) -> None:
+def _give(path: str, holder: Lease | None) -> None:
+    """Open the file to the holder's group or, for a job that has none, to its owner."""
+    group = holder.group if holder else 0
+    user = pwd.getpwnam(holder.owner).pw_uid if holder and not group else 0
     status, mode = os.stat(path), 0o660 if group else 0o600
-    if (status.st_gid, status.st_mode & 0o777) != (group, mode):
-        os.chmod(path, 0o600)
-        os.chown(path, -1, group)
+    if (status.st_uid, status.st_gid, status.st_mode & 0o777) != (user, group, mode):
+        os.chmod(path, 0)
+        os.chown(path, user, group)
         os.chmod(path, mode)

@@ -25,7 +25,9 @@ def inventory(settings: DeviceSettings, host: str, root: str = "") -> list[Devic
     if settings.hosts:
         from fnmatch import fnmatchcase
 
-        names = host, host.partition(".")[0]
+        from sgetools.gridengine.host_names import short_name
+
+        names = host, short_name(host)
         fitting = [ids for pattern, ids in settings.hosts.items() if any(fnmatchcase(name, pattern) for name in names)]
         listed = fitting[0] if fitting else listed
         if fitting and settings.discover:

@@ -7,14 +7,16 @@ from typing import Any
 from sgetools.diagnosis import judged
 from sgetools.files import list_if_present
 from sgetools.gridengine.trace import mentions_a_kill
-from sgetools.hooks.context import HookContext, tell
-
-_WATCHER_IS_GONE = 600
+from sgetools.hooks.context import HookContext
+from sgetools.hooks.ending import has_epilog_hooks, outcome_variables
+from sgetools.hooks.job_output import tell
+from sgetools.hooks.owed_epilog import take_owed
 
 
 def run_epilog(context: HookContext) -> int:
     """Modules are imported where they are first needed, so that a job that succeeded pays for little."""
     record = None
+    take_owed(context.node, context.spool)
     try:
         record = _record(context)
     except Exception as error:  # The rest must still be done.
@@ -33,7 +35,7 @@ def _record(context: HookContext) -> dict[str, Any] | None:
         from sgetools.hooks.reporting import record_abort
 
         record = record_abort(context)
-    elif list_if_present(context.node.outbox) and judged.watcher_silence(context.node) > _WATCHER_IS_GONE:
+    elif list_if_present(context.node.outbox) and judged.watcher_silence(context.node) > judged.WATCHER_IS_GONE:
         from sgetools.hooks.reporting import send_waiting_records
 
         send_waiting_records(context)
@@ -42,28 +44,21 @@ def _record(context: HookContext) -> dict[str, Any] | None:
 
 
 def _site_hooks(context: HookContext, record: dict[str, Any] | None) -> int:
-    spool, names = context.spool, list_if_present(f"{context.home.path}/epilog.d")
-    if not (names or context.settings.site_hooks["epilog"]):
+    spool = context.spool
+    if not has_epilog_hooks(context.home, context.settings):
         return 0
     from sgetools.diagnosis.attempts import owner_of
     from sgetools.diagnosis.outbox import SPOOL_COPY
-    from sgetools.grants import REASON_FILE_VARIABLE
+    from sgetools.hooks.hook_variables import job_variables
     from sgetools.hooks.refusal import Refusal, decide
     from sgetools.hooks.site_hooks import run_site_hooks
     from sgetools.job_notes import read_notes
 
     notes, usage = read_notes(spool), spool.usage()
-    known = {
-        "SGE_EXIT_STATUS": str(usage.exit_status) if usage else "",
-        REASON_FILE_VARIABLE: f"{spool.path}/{SPOOL_COPY}",
-    }
-    known |= {f"SGE_ABORT_{key.upper()}": (record or {}).get(key, "") for key in ("reason", "limit")}
-    if notes:
-        known |= (
-            notes.requests.request_variables() | notes.requests.granted_variables(spool.host_slots) | notes.provided
-        )
+    variables = job_variables(spool, notes, (notes and notes.owner) or owner_of(spool))
+    variables |= outcome_variables(usage.exit_status if usage else None, record, f"{spool.path}/{SPOOL_COPY}")
     try:
-        run_site_hooks(context, "epilog", names, (notes and notes.owner) or owner_of(spool), known)
+        run_site_hooks(context.home, context.settings, context.admin, "epilog", variables)
     except Refusal as refusal:
         status, words = decide(refusal, context.node, spool, context.settings.max_requeues)
         tell(f"job {spool.job_id}: {words}")

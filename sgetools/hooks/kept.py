@@ -5,9 +5,12 @@ from __future__ import annotations
 import os
 import pwd
 import re
+from collections.abc import Sequence
 
+from sgetools.gridengine.hook_commands import INHERITED, expand
 from sgetools.gridengine.spool import JobSpool, split_variable
 from sgetools.hooks.context import HookContext
+from sgetools.hooks.job_output import own_path
 from sgetools.hooks.programs import run_program
 from sgetools.installation import read_installation
 from sgetools.job_notes import read_notes
@@ -22,9 +25,11 @@ _UNSAFE = re.compile(
 )
 
 
-def run_kept(context: HookContext, step: str, shepherd: str, words: tuple[str, ...]) -> int:
-    """`words` is the former setting, `[user@]path arguments`, with the shepherd's variables filled in."""
+def run_kept(context: HookContext, step: str, shepherd: str, words: Sequence[str]) -> int:
+    """`words` is the queue's former `[user@]path arguments`, or INHERITED and the host's or the cluster's."""
     spool, notes = context.spool, read_notes(context.spool)
+    if words[0] == INHERITED:
+        words = _expand_inherited(context, words[1], words[3:])
     owner = (notes and notes.owner) or spool.config("job_owner")
     user, path = words[0].split("@", 1) if not words[0].startswith("/") else (owner, words[0])
     environment = _job_environment(context, shepherd)
@@ -38,6 +43,13 @@ def run_kept(context: HookContext, step: str, shepherd: str, words: tuple[str, .
     return run_program([path, *words[1:]], environment, account, None, directory=None) or 0
 
 
+def _expand_inherited(context: HookContext, command: str, relayed: Sequence[str]) -> list[str]:
+    """Like the shepherd, it takes the last of two lines in `config`."""
+    cell = read_installation(context.home).cell
+    values = {key: lines[-1] for key, lines in context.spool.config_values.items()}
+    return expand(command, values | {"sge_root": cell.root, "sge_cell": cell.name}, relayed)
+
+
 def _job_environment(context: HookContext, shepherd: str) -> dict[str, str]:
     """`env -i` kept it from us, so it is put together again: execd's, then the job's, then the shepherd's additions."""
     spool = context.spool
@@ -46,7 +58,7 @@ def _job_environment(context: HookContext, shepherd: str) -> dict[str, str]:
             inherited = dict(item.partition("=")[::2] for item in decode(file.read()).split("\0"))
     except PermissionError:  # A container without CAP_SYS_PTRACE.
         inherited = {}
-    escapes = r"\\n" if read_installation(context.home).engine.is_cluster_scheduler else r"\\[n\\]"
+    escapes = r"\\[n\\]" if read_installation(context.home).engine.capabilities.doubles_backslashes else r"\\n"
     own = {
         name: re.sub(escapes, lambda match: "\n" if match[0] == "\\n" else "\\", value)
         for name, value in map(split_variable, spool.environment_lines())
@@ -59,6 +71,5 @@ def _job_environment(context: HookContext, shepherd: str) -> dict[str, str]:
 def _paths(spool: JobSpool) -> dict[str, str]:
     """The hook was given the job's own streams and directory."""
     links = {"SGE_STDOUT_PATH": "fd/1", "SGE_STDERR_PATH": "fd/2", "SGE_CWD_PATH": "cwd"}
-    with acting_as(ROOT):
-        found = {name: os.readlink(f"/proc/self/{link}") for name, link in links.items()}
+    found = {name: own_path(link) for name, link in links.items()}
     return found | {"SGE_STDIN_PATH": spool.config("stdin_path") or os.devnull}

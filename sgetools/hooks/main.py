@@ -36,7 +36,8 @@ def main() -> None:
 
 
 def _work(answering: int, home: str, shepherd: str, step: str, *kept: str) -> None:
-    from sgetools.hooks.context import HookContext, tell
+    from sgetools.hooks.context import HookContext
+    from sgetools.hooks.job_output import tell
 
     try:
         with HookContext(home, shepherd) as context:

@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import re
 
+from sgetools.diagnosis import judged
 from sgetools.diagnosis.store import attempt_name
 from sgetools.files import list_if_present
 from sgetools.grants import REASON_FILE_VARIABLE, Requests
-from sgetools.hooks.context import HookContext, tell
+from sgetools.hooks.context import HookContext
 from sgetools.hooks.environment import set_variables
-from sgetools.hooks.refusal import Refusal, decide
+from sgetools.hooks.hook_variables import job_variables
+from sgetools.hooks.job_output import fifo_streams, own_path, tell
+from sgetools.hooks.owed_epilog import OwedEpilog, write_owed
+from sgetools.hooks.refusal import TURNED_AWAY, Refusal, decide, turn_away
 from sgetools.job_notes import JobNotes, signed_notes, write_notes
+
+_OUR_EPILOG = re.compile(r"\S+ -i \S+/epilog(?: |$)")
 
 
 def run_prolog(context: HookContext) -> int:
     """Modules are imported where they are first needed, so that a site pays only for what it has set up."""
     spool, settings = context.spool, context.settings
+    if streams := fifo_streams():
+        from sgetools.hooks.fifos import bridge_output
+
+        bridge_output(spool, streams)
     lines = spool.environment_lines()
     name = attempt_name(spool.job_id, spool.task_number, spool.dispatched, spool.host)
     variables = {REASON_FILE_VARIABLE: context.store.path_of(name)}
@@ -23,21 +35,40 @@ def run_prolog(context: HookContext) -> int:
     try:
         if notes := _establish(context, lines):
             write_notes(spool, notes)
-            if any(map(notes.requests.granted(spool.host_slots).get, settings.unserved)):
+            if any(map(notes.granted(spool).get, settings.unserved)):
                 raise Refusal(f"the site's settings have a mistake ({settings.problem})", requeue=True)
-            variables |= notes.requests.request_variables() | notes.requests.granted_variables(spool.host_slots)
-            provided = _devices(context, notes, lines) | _scratch(context, notes)
-            if provided:
+            if provided := _devices(context, notes, lines) | _scratch(context, notes):
                 write_notes(spool, notes := notes._replace(provided=provided))
-            variables = _site_hooks(context, notes.owner, variables | provided) | variables | provided
+            variables = _site_hooks(context, notes, variables) | variables | notes.variables(spool)
     except Refusal as refusal:
-        status, words = decide(refusal, context.node, spool, settings.max_requeues)
-        write_notes(spool, (notes or JobNotes("", Requests(), source=""))._replace(refusal=words))
-        if not settings.tell_user:  # Otherwise the epilog does.
-            tell(f"job {spool.job_id} was not started: {words}")
-        return status
+        return _refuse(context, refusal, notes or JobNotes("", Requests(), source=""))
+    finally:
+        _leave_work_for_the_end(context, notes)
     set_variables(spool, lines, variables)
     return 0
+
+
+def _refuse(context: HookContext, refusal: Refusal, notes: JobNotes) -> int:
+    spool, settings = context.spool, context.settings
+    write_notes(spool, notes._replace(refusal=str(refusal)))
+    if turn_away(refusal, spool, notes.owner or spool.config("job_owner")):
+        return TURNED_AWAY
+    status, words = decide(refusal, context.node, spool, settings.max_requeues)
+    write_notes(spool, notes._replace(refusal=words))
+    if not settings.tell_user:  # Otherwise the epilog does.
+        tell(f"job {spool.job_id} was not started: {words}")
+    return status
+
+
+def _leave_work_for_the_end(context: HookContext, notes: JobNotes | None) -> None:
+    spool = context.spool
+    expects_epilog = any(_OUR_EPILOG.match(command) for command in spool.config_values.get("epilog", ()))
+    # Only a watcher would ever take the note of a job whose epilog fails to run.
+    if (not expects_epilog or judged.has_watcher(context.node)) and (owner := notes.owner if notes else ""):
+        identity = spool.job_id, spool.task_number, spool.dispatched, spool.number("pid"), owner
+        outputs, variables = (own_path("fd/1"), own_path("fd/2")), job_variables(spool, notes, owner)
+        with contextlib.suppress(OSError):  # A full disk is no reason to hold the job back.
+            write_owed(context.node, spool, OwedEpilog(*identity, expects_epilog, outputs, variables))
 
 
 def _establish(context: HookContext, lines: list[bytes]) -> JobNotes | None:
@@ -47,6 +78,10 @@ def _establish(context: HookContext, lines: list[bytes]) -> JobNotes | None:
             from sgetools.hooks.sources import from_qstat, from_schedule
 
             notes = (context.settings.source == "schedule" and from_schedule(context)) or from_qstat(context)
+        if notes.requests.has_slave_requests:
+            from sgetools.hooks.sources import slave_rules
+
+            notes = notes._replace(slave_rules=slave_rules(context))
     except Exception as error:  # Whatever went wrong, what the user preset must still go.
         if context.settings.has_mandatory_work:
             raise Refusal(f"{context.spool.host} cannot tell what it was granted: {error}", requeue=True) from None
@@ -68,21 +103,18 @@ def _devices(context: HookContext, notes: JobNotes, lines: list[bytes]) -> dict[
         return {}
     from sgetools.hooks.devices import Devices
 
-    by_engine = {}
+    by_engine, granted = {}, notes.granted(spool)
     if any(b"SGE_HGR_" in line for line in lines):
         from sgetools.hooks.engine_ids import ids_from_the_engine
-        from sgetools.installation import read_installation
 
-        if read_installation(context.home).engine.is_cluster_scheduler:
-            by_engine = ids_from_the_engine([kind.name for kind in kinds], notes.requests, spool.host_slots, lines)
-    granted = notes.requests.granted(spool.host_slots)
+        by_engine = ids_from_the_engine(context, notes, lines)
     return Devices(context.node, kinds, spool.host).assign(spool, notes.owner, granted, by_engine)
 
 
 def _scratch(context: HookContext, notes: JobNotes) -> dict[str, str]:
     if not (settings := context.settings.scratch):
         return {}
-    size = notes.requests.granted(context.spool.host_slots).get(settings.resource, 0)
+    size = notes.granted(context.spool).get(settings.resource, 0)
     if not (size or settings.every_job):
         return {settings.variable: ""}  # `qsub -V` from another job would pass that job's on.
     from sgetools.hooks.scratch import COMMAND_TIMEOUT, make_scratch
@@ -91,10 +123,10 @@ def _scratch(context: HookContext, notes: JobNotes) -> dict[str, str]:
     return {settings.variable: make_scratch(settings, context.node, context.spool, notes.owner, size)}
 
 
-def _site_hooks(context: HookContext, owner: str, known: dict[str, str]) -> dict[str, str]:
-    names = list_if_present(f"{context.home.path}/prolog.d")
-    if not (names or context.settings.site_hooks["prolog"]):
+def _site_hooks(context: HookContext, notes: JobNotes, more: dict[str, str]) -> dict[str, str]:
+    if not (list_if_present(f"{context.home.path}/prolog.d") or context.settings.site_hooks["prolog"]):
         return {}
     from sgetools.hooks.site_hooks import run_site_hooks
 
-    return run_site_hooks(context, "prolog", names, owner, known)
+    variables = job_variables(context.spool, notes, notes.owner) | more
+    return run_site_hooks(context.home, context.settings, context.admin, "prolog", variables)

@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import os
+import signal
 import time
 
+from sgetools.children import Errand
 from sgetools.files import list_if_present, read_if_present, write_atomically
 from sgetools.gridengine.spool import JobSpool
 from sgetools.home import NodeState
+from sgetools.privileges import ROOT, Account, acting_as
+from sgetools.text import encode, printable
 
 REQUEUE_STATUS, ERROR_STATUS = 99, 100
+# The entry script makes this 0, for a shepherd that has been told to kill the job, and skips the site's own prolog.
+TURNED_AWAY = 256
 _FORGET_AFTER = 86400
+_CLIENT_WAIT = 5
 
 
 class Refusal(Exception):
@@ -22,18 +29,45 @@ class Refusal(Exception):
 
 
 def decide(refusal: Refusal, node: NodeState, spool: JobSpool, most: int) -> tuple[int, str]:
-    """The hook's exit status, and the words for the user. Each host counts for itself."""
+    """Return the hook's exit status, and the words for the user. Each host counts for itself."""
     if refusal.requeue:
         with contextlib.suppress(OSError):  # What cannot be counted cannot be bounded.
             if (count := _count(node, f"{spool.job_id}.{spool.task_number}", most)) <= most:
                 return REQUEUE_STATUS, f"{refusal}; it goes back to the queue ({count} of at most {most} times)"
-    return ERROR_STATUS, f"{refusal}; it is held in error until `qmod -cj {spool.job_id}`"
+    words = f"{refusal}; it is held in error until `qmod -cj {spool.job_id}`, or removed if it came through DRMAA"
+    _explain_error_state(spool, str(refusal))
+    return ERROR_STATUS, words
+
+
+def turn_away(refusal: Refusal, spool: JobSpool, owner: str) -> bool:
+    """Tell the person at a qrsh or qlogin why it does not start, and have the job ended. Return whether that worked.
+
+    Sent back, the job would be removed in silence, or leave its client waiting for ever.
+    """
+    if not spool.config("qrsh_control_port"):
+        return False
+    from sgetools.gridengine.qrsh_client import dismiss_client
+
+    text = printable(f"sgetools: job {spool.job_id} was not started: {refusal}.")
+    try:
+        Errand(lambda: dismiss_client(spool, text), Account.named(owner)).result(_CLIENT_WAIT)
+    except (OSError, KeyError):
+        return False
+    with acting_as(ROOT):
+        os.kill(spool.number("pid"), signal.SIGTSTP)  # How execd asks a shepherd for a kill.
+    return True
+
+
+def _explain_error_state(spool: JobSpool, reason: str) -> None:
+    """The first line of `error` is what `qstat -j` and the engine's mail give as the reason."""
+    with contextlib.suppress(OSError), acting_as(ROOT), open(f"{spool.path}/error", "ab") as file:
+        file.write(encode(f"sgetools: {printable(reason)}\n"))
 
 
 def _count(node: NodeState, task: str, most: int) -> int:
     os.makedirs(node.requeues, exist_ok=True)
     for name in list_if_present(node.requeues):
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(OSError):
             if time.time() - os.path.getmtime(f"{node.requeues}/{name}") > _FORGET_AFTER:
                 os.unlink(f"{node.requeues}/{name}")
     path = f"{node.requeues}/{task}"

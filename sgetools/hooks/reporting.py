@@ -7,12 +7,12 @@ import time
 
 from sgetools.children import Errand
 from sgetools.diagnosis import judged, outbox
-from sgetools.diagnosis.advice import advise, usable_site_advice
 from sgetools.diagnosis.attempts import read_attempt
 from sgetools.diagnosis.gather import look_further, read_evidence
 from sgetools.diagnosis.record import Record, make_record
 from sgetools.diagnosis.rules import diagnose
-from sgetools.hooks.context import HookContext, tell
+from sgetools.hooks.context import HookContext
+from sgetools.hooks.ending import tell_owner
 from sgetools.job_notes import read_notes
 
 _WATCHER_WAIT = 1
@@ -30,7 +30,7 @@ def record_abort(context: HookContext) -> Record | None:
         verdict = diagnose(evidence)
         assert verdict, "more evidence cannot make a success of it"
         record = outbox.settle(spool, make_record(evidence, verdict))
-    _tell_owner(context, record)
+    tell_owner(context.settings, record)
     outbox.post(context.node, attempt.name, record)
     send_waiting_records(context, attempt.name)
     return record
@@ -49,11 +49,3 @@ def _watchers_record(context: HookContext) -> Record | None:
     while not (record := outbox.read_spool_copy(context.spool)) and time.monotonic() < deadline:
         time.sleep(0.01)
     return record
-
-
-def _tell_owner(context: HookContext, record: Record) -> None:
-    # A job that exits non-zero has had its own say.
-    if context.settings.tell_user and record["reason"] != "exit_status":
-        job = ".".join(str(record[key]) for key in ("job_id", "task_id") if key in record)
-        advice = advise(record, usable_site_advice(context.settings.document))
-        tell(*filter(None, (f"job {job}: {record['message']}", advice, f"details: sgetools why {job}")))

@@ -9,12 +9,13 @@ import select
 import stat
 
 from sgetools.children import Errand, fork
-from sgetools.files import list_if_present, remove_if_present
-from sgetools.gridengine.spool import JobSpool
+from sgetools.diagnosis import judged
+from sgetools.files import remove_if_present
+from sgetools.gridengine.spool import JobSpool, list_unique_names, shepherd_in
 from sgetools.gridengine.values import format_plain
 from sgetools.home import NodeState
 from sgetools.hook_settings import ScratchSettings
-from sgetools.hooks.leases import Lease, dead_among, lease_name, new_lease, read_lease, shepherd_of, write_lease
+from sgetools.hooks.leases import Lease, dead_among, new_lease, read_lease, write_lease
 from sgetools.hooks.refusal import Refusal
 from sgetools.privileges import ROOT, Account, acting_as
 from sgetools.processes import pid_exists
@@ -56,10 +57,11 @@ def check_root(root: str) -> None:
 
 def release_scratch(settings: ScratchSettings | None, node: NodeState, spool: JobSpool) -> None:
     """The job's own directory, and for a host without a watcher those of dead jobs too."""
-    own = lease_name(spool)
-    names = [name for name in list_if_present(node.scratch_leases) if name == own or not pid_exists(shepherd_of(name))]
+    own, is_watched = spool.unique_name, judged.watcher_silence(node) < judged.WATCHER_IS_GONE
+    names = list_unique_names(node.scratch_leases)
+    names = [name for name in names if name == own or not (is_watched or pid_exists(shepherd_in(name)))]
     leases = list(filter(None, (read_lease(node.scratch_leases, name) for name in names)))
-    if doomed := [lease for lease in leases if lease.name == own] + dead_among(leases):
+    if doomed := [lease for lease in leases if lease.name == own] + dead_among(node, leases):
         done, busy = os.pipe()
         fork(lambda: _remove_in_the_background(settings, node, doomed), keep=busy, silent=True)
         os.close(busy)
@@ -78,7 +80,8 @@ def remove_scratch(settings: ScratchSettings | None, node: NodeState, lease: Lea
     lease_path = f"{node.scratch_leases}/{lease.name}"
     with contextlib.suppress(FileNotFoundError, BlockingIOError), open(lease_path, "r+b") as file:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Else someone is at it already.
-        if lease.held:
+        job, task = lease.job_and_task
+        if len(lease.held) == 2 and os.path.basename(lease.held[0]).startswith(f"{job}.{task}."):  # Else it is damaged.
             with acting_as(ROOT):
                 _run(settings.release_command if settings and os.path.lexists(lease.held[0]) else (), lease)
                 _remove_tree(lease.held[0], lease.owner)

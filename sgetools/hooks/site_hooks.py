@@ -6,37 +6,41 @@ import os
 import pwd
 from collections.abc import Mapping
 
+from sgetools.files import list_if_present
 from sgetools.grants import RESERVED
 from sgetools.gridengine.spool import split_variable, variable_line
+from sgetools.home import Home
 from sgetools.hook_settings import IGNORE, REQUEUE, HookSettings
-from sgetools.hooks.context import HookContext, tell
+from sgetools.hooks.context import HookContext
 from sgetools.hooks.hook_files import hooks_to_try, obstacle
+from sgetools.hooks.job_output import tell
 from sgetools.hooks.programs import PASSED_DESCRIPTOR, SAFE_PATH, outcome, run_program
 from sgetools.hooks.refusal import Refusal
 from sgetools.installation import read_installation
 from sgetools.privileges import ROOT, Account
+from sgetools.settings import Settings
 
 _MAX_VARIABLE_BYTES = 1 << 16
 
 
 def run_site_hooks(
-    context: HookContext, step: str, names: list[str], owner: str, known: Mapping[str, str]
+    home: Home, site: Settings, admin: Account, step: str, job_variables: Mapping[str, str]
 ) -> dict[str, str]:
-    """Returns the variables that they add. Raises Refusal when one fails that may not, and runs no later one."""
-    configured = context.settings.site_hooks[step]
-    environment = _environment(context, owner) | dict(known)
+    """Return the variables that they add. Raises Refusal when one fails that may not, and runs no later one."""
+    own = {"PATH": SAFE_PATH, "SGETOOLS_HOME": home.path, "SGETOOLS_ENV_FILE": f"/dev/fd/{PASSED_DESCRIPTOR}"}
+    environment, directory = read_installation(home).variables | own | dict(job_variables), f"{home.path}/{step}.d"
     added: dict[str, str] = {}
-    for name, path, settings in hooks_to_try(f"{context.home.path}/{step}.d", names, configured):
-        time_left = context.allow(settings.timeout + context.settings.hook_timeout)
+    for name, path, settings in hooks_to_try(directory, list_if_present(directory), site.site_hooks[step]):
+        time_left = HookContext.allow(settings.timeout + site.hook_timeout)
         try:
-            added |= _run(path, settings, owner, environment, context.admin)
+            added |= _run(path, settings, environment["SGE_JOB_OWNER"], environment, admin)
         except (OSError, KeyError, ValueError) as error:
             failure = f"the site's {step} hook {name} {error}"
             if settings.on_failure != IGNORE:
                 raise Refusal(failure, requeue=settings.on_failure == REQUEUE) from None
             tell(failure)
         finally:
-            context.allow(time_left)
+            HookContext.allow(time_left)
     return added
 
 
@@ -66,20 +70,3 @@ def _parse_variables(data: bytes) -> dict[str, str]:
         variable_line(name, value)
         variables[name] = value
     return variables
-
-
-def _environment(context: HookContext, owner: str) -> dict[str, str]:
-    """Nothing in it is a user's text."""
-    spool = context.spool
-    return read_installation(context.home).variables | {
-        "PATH": SAFE_PATH,
-        "JOB_ID": str(spool.job_id),
-        "SGE_TASK_ID": str(spool.task_number) if spool.is_array else "undefined",
-        "SGE_JOB_OWNER": owner,
-        "SGE_JOB_SPOOL_DIR": spool.path,
-        "HOSTNAME": spool.host,
-        "QUEUE": spool.allocations[0].queue.partition("@")[0],
-        "NSLOTS": str(sum(allocation.slots for allocation in spool.allocations)),
-        "SGETOOLS_HOME": context.home.path,
-        "SGETOOLS_ENV_FILE": f"/dev/fd/{PASSED_DESCRIPTOR}",
-    }

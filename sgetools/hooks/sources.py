@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Collection
 
 from sgetools.complex_cache import current_complexes
 from sgetools.diagnosis.attempts import owner_of
 from sgetools.errors import SgetoolsError
-from sgetools.grants import Request, Requests, resolve_requests
-from sgetools.gridengine.cell import Cell
+from sgetools.files import read_tail, write_atomically
+from sgetools.grants import Request, Requests, SlaveRules, resolve_requests
+from sgetools.gridengine.cell import Cell, parse_attributes
 from sgetools.gridengine.complexes import Complex, Complexes
 from sgetools.gridengine.schedule import Debit, latest_debits
 from sgetools.gridengine.spool import JobSpool
@@ -17,8 +19,9 @@ from sgetools.gridengine.values import format_exact_bytes, format_plain
 from sgetools.hooks.context import HookContext
 from sgetools.installation import read_installation
 from sgetools.job_notes import JobNotes
+from sgetools.text import decode, encode
 
-_COMPLEXES_MAX_AGE = 60
+_CACHE_SECONDS = 60
 _SCHEDULE_WAIT, _SETTLE = 2, 0.02
 # Older lines may be those of an earlier attempt, from before a qalter.
 _FRESH = 10
@@ -52,6 +55,18 @@ def from_schedule(context: HookContext) -> JobNotes | None:
     return JobNotes(owner, Requests(tuple(requests.values())), source="schedule")
 
 
+def slave_rules(context: HookContext) -> SlaveRules:
+    """Return the rules of the job's parallel environment, which no file on the host states."""
+    if not (name := context.spool.config("pe")) or "/" in name:
+        raise SgetoolsError("a line of its arguments hides its parallel environment")
+    path = f"{context.home.parallel_environments}/{name}"
+    if not os.path.exists(path) or abs(time.time() - os.path.getmtime(path)) > _CACHE_SECONDS:
+        text = read_installation(context.home).cell.run("qconf", "-sp", name, timeout=context.settings.hook_timeout / 2)
+        os.makedirs(context.home.parallel_environments, exist_ok=True)
+        write_atomically(path, encode(text))
+    return SlaveRules.of(parse_attributes(decode(read_tail(path, 1 << 20))))
+
+
 def _await_debits(path: str, spool: JobSpool) -> list[Debit]:
     """The scheduler writes line by line, and the job can get here first: so until two looks agree."""
     deadline, before = time.monotonic() + _SCHEDULE_WAIT, None
@@ -81,5 +96,5 @@ def _as_requested(debit: Debit, entry: Complex, spool: JobSpool) -> float | None
 
 
 def _complexes_with(context: HookContext, cell: Cell, names: Collection[str]) -> Complexes:
-    complexes, age = current_complexes(context.home, cell, _COMPLEXES_MAX_AGE)
+    complexes, age = current_complexes(context.home, cell, _CACHE_SECONDS)
     return current_complexes(context.home, cell, 0)[0] if age and not all(map(complexes.get, names)) else complexes

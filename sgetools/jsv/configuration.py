@@ -5,13 +5,10 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from sgetools.gridengine.cell import Engine
 from sgetools.gridengine.complexes import Complexes
+from sgetools.gridengine.engines import Engine
 from sgetools.jsv.policy.rules import Policy, parse_policy
 from sgetools.tables import Table
-
-# Answering ahead relies on how qmaster reads its pipe, which is known to hold on these.
-_TRIED = (("SGE", "8.1.9"), ("OCS", "9.1.4"))
 
 
 class JsvConfiguration(NamedTuple):
@@ -34,7 +31,8 @@ def parse_jsv(
         table.fail("chain", f"{chain} is not an executable file.")
     return JsvConfiguration(
         policy=parse_policy(document, complexes, directory),
-        answers_ahead=table.flag("answer_ahead", engine in _TRIED),
+        # It relies on how qmaster reads its pipe, which is known only where it has been run.
+        answers_ahead=table.flag("answer_ahead", bool(engine and engine.has_been_run)),
         decision_log=table.absolute_path("log", ""),
         chain=chain,
         chain_timeout=table.number("chain_timeout", 8, 0.01, 600),

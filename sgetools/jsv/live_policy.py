@@ -13,6 +13,7 @@ from sgetools.installation import Installation
 from sgetools.jsv.chain import ChainedJsv
 from sgetools.jsv.configuration import JsvConfiguration, parse_jsv
 from sgetools.jsv.policy.rules import Rule, rule_for_chain
+from sgetools.markers import mark_jsv_needs, mark_prolog_needs
 from sgetools.settings import load_settings
 from sgetools.tables import SettingsError, Table
 
@@ -58,6 +59,8 @@ class LivePolicy:
             check=lambda new: self._parse(new.document, complexes),
             check_edits=lambda new: require_consumables(new, complexes),
         )
+        mark_prolog_needs(settings, self._home)
+        mark_jsv_needs(settings, self._home)
         self.problem = settings.problem and f"{settings.problem} The last good policy stays in force."
         # Another of qmaster's JSVs may have seen a later good file than this one, so the copy counts if it is there.
         is_forgotten = settings.problem and not os.path.exists(self._home.last_good_settings)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.complexes import Complexes, parse_resource_list
+from sgetools.gridengine.engines import Engine
 from sgetools.gridengine.values import format_plain, parse_number
 from sgetools.jsv.amounts import BY_TYPE
 from sgetools.jsv.protocol import Submission
@@ -18,6 +19,12 @@ _BY_THEIR_OWN_NAME = "A N P ar ckpt e i o S m M p js tc w hold_jid hold_jid_ad m
 _AS_GIVEN = {f"-{name}": name for name in _BY_THEIR_OWN_NAME.split()} | {"-wd": "cwd"}
 _YES_OR_NO = ("-b", "-j", "-R", "-r", "-shell")
 _OF_NO_CONCERN = {"-terse": 0, "-verify": 0, "-sync": 1, "-now": 1, "-jsv": 1, "-C": 1, "-pty": 1, "-c": 1, "-dc": 1}
+# Open Cluster Scheduler's, with what it tells a JSV of a job that has none.
+_UNBOUND = {"bamount": "0", "btype": "slot", "bunit": "C", "bstrategy": "packed", "binstance": "set"}
+_UNBOUND |= dict.fromkeys(("bstart", "bstop", "bfilter", "bsort"), "NONE")
+_AS_GIVEN |= {f"-{name}": name for name in _UNBOUND}
+_OF_NO_CONCERN |= {"-dept": 1, "-par": 1, "-display": 1, "-suspend_remote": 1, "-sc": 1}
+_OF_NO_CONCERN |= dict.fromkeys(("-noshell", "-nostdin", "-verbose"), 0)
 _OTHERS = "-l -q -pe -t -v -V -ac -a -dl -h -cwd -notify -hard -soft -binding -scope -clear -@"
 _MAX_SCRIPT_BYTES = 1 << 20
 
@@ -31,6 +38,7 @@ def submission_for(
     defaults: Sequence[str] = (),
     environment: Mapping[str, str] = {},
     interactive: bool = False,
+    engine: Engine | None = None,
 ) -> Submission:
     """`defaults` are sge_request files. Those, then the script's `#$` lines, then `words` apply, as in qsub."""
     probe = _Options(complexes, environment)
@@ -45,6 +53,7 @@ def submission_for(
     parameters = {"VERSION": "1.0", "CONTEXT": "server", "CLIENT": "qmaster", "USER": user, "GROUP": group}
     parameters |= {"JOB_ID": "1", "CMDNAME": script, "CMDARGS": str(len(arguments))}
     parameters |= {f"CMDARG{at}": argument for at, argument in enumerate(arguments)}
+    parameters |= _UNBOUND if engine and engine.capabilities.is_cluster_scheduler else {}
     parameters |= {"A": "sge", "N": os.path.basename(script)} | options.parameters
     return Submission(parameters, options.variables | ({"QRSH_PORT": "localhost:1"} if interactive else {}))
 

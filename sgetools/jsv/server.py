@@ -36,7 +36,7 @@ class ServerVerifier:
             self._key = b""
             log.error("jobs go unsigned: %s", error)
         installation = read_installation(home)
-        self._has_scopes = installation.engine.is_cluster_scheduler
+        self._has_scopes = installation.engine.capabilities.has_scopes
         self._complexes = FreshComplexes(home, installation.cell)
         self._policy = LivePolicy(home, installation)
         self._unreported = self._policy.refresh(self._complexes.current()[0])
@@ -92,10 +92,11 @@ class ServerVerifier:
             self._complexes.hurry()
             return acceptance(job, environment=injected_variables(Requests(), job.complexes, ""))
         # An argument can imitate these lists. Sent back, they become what the scheduler debits.
-        lists = ("l_hard", "master_l_hard", "slave_l_hard") if self._has_scopes else ("l_hard",)
-        believed = {name: job.parameters.get(name) or None for name in lists}
-        for name, text in believed.items():
-            check_change(name, text)
+        # Even an empty scoped list gets a serial job rejected, so only those that the job has are sent.
+        scoped = {name: text for name in ("master_l_hard", "slave_l_hard") if (text := job.parameters.text(name))}
+        believed = {"l_hard": job.parameters.text("l_hard") or None, **scoped}
+        for name, value in believed.items():
+            check_change(name, value)
         requests = resolve_requests(hard, job.complexes, job.reservation)
         signature = sign(self._key, job.job_id, job.user, requests) if complexes_are_fresh and self._key else ""
         return acceptance(job, believed, injected_variables(requests, job.complexes, signature))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import shlex
 import shutil
@@ -14,6 +15,8 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from sgetools.gridengine.engines import Engine
+from sgetools.gridengine.qconf import seconds_to_reach_execds
 from sgetools.sandbox import defaults, installation, processes
 from sgetools.sandbox.accounts import Account, Accounts
 from sgetools.sandbox.binaries import find_binaries
@@ -21,8 +24,11 @@ from sgetools.sandbox.errors import SandboxError
 from sgetools.sandbox.layout import MASTER_HOST, Layout
 from sgetools.sandbox.namespaces import Namespaces
 from sgetools.sandbox.network import ADDRESSES
+from sgetools.sandbox.packages import unpacked_packages
 from sgetools.sandbox.processes import Spawned, wait_until
+from sgetools.sandbox.profiles import PROFILES
 from sgetools.sandbox.qconf import Qconf
+from sgetools.sandbox.stock import SUBORDINATE_QUEUE
 
 # Settings that no execd reads, and that are therefore in force as soon as qconf returns.
 _QMASTER_SETTINGS = re.compile(r"jsv_.*|max_(aj_.*|u_jobs|jobs)|enforce_.*|x?user_lists|x?projects|finished_jobs")
@@ -31,7 +37,14 @@ _QMASTER_SETTINGS = re.compile(r"jsv_.*|max_(aj_.*|u_jobs|jobs)|enforce_.*|x?use
 class Sandbox:
     """A real cell that lasts from `start()` to `stop()`, or as long as a `with` block."""
 
-    def __init__(self, hosts: int = 1, slots: int = 16, binaries: str | Path | None = None) -> None:
+    engine: Engine
+    """Known once it has started."""
+
+    def __init__(
+        self, hosts: int = 1, slots: int = 16, binaries: str | Path | None = None, profile: str = "quick"
+    ) -> None:
+        if profile not in PROFILES:
+            raise SandboxError(f"A sandbox's profile is one of {', '.join(PROFILES)}, not {profile}.")
         if hosts not in (1, 2):
             raise SandboxError(f"A sandbox has 1 or 2 hosts, not {hosts}.")
         if slots < 1:
@@ -42,6 +55,7 @@ class Sandbox:
         self.admin = self._accounts.admin.name
         self.superuser = self._accounts.superuser.name
         self._slots = slots
+        self._profile = PROFILES[profile]
         self._binaries = binaries
         self._created_layout: Layout | None = None
         self._namespaces: Namespaces | None = None
@@ -61,7 +75,7 @@ class Sandbox:
         binaries = find_binaries(self._binaries)
         directory = _make_directory()
         try:
-            layout = self._created_layout = Layout(directory, binaries, self._accounts, self.hosts)
+            layout = self._created_layout = Layout(directory, binaries, self._accounts, self.hosts, self._profile)
             layout.create()
             self._namespaces = Namespaces(layout)
             self._install()
@@ -101,6 +115,10 @@ class Sandbox:
 
     def execd_spool(self, host: str = MASTER_HOST) -> Path:
         return self._layout.spool / self._known(host)
+
+    def engine_name(self, host: str = MASTER_HOST) -> str:
+        """Return the name that qmaster has for the host."""
+        return self._profile.engine_name(self._known(host))
 
     def home_of(self, user: str) -> Path:
         return self._layout.homes / self._account(user).name
@@ -173,18 +191,18 @@ class Sandbox:
 
     def configure(self, **values: object) -> None:
         """Change the global configuration, and wait until the daemons have it."""
-        self._qconf.load("-Mconf", {**self._qconf.show("-sconf"), **values}, name="global")
+        before = self._qconf.show("-sconf")
+        self._qconf.load("-Mconf", {**before, **values}, name="global")
         if not all(map(_QMASTER_SETTINGS.fullmatch, values)):
-            # An execd learns of the change in the answer to a load report, and at this log level tells nobody.
-            time.sleep(2 * defaults.LOAD_REPORT_SECONDS + 0.5)
+            time.sleep(seconds_to_reach_execds([before]))
 
     def configure_queue(self, queue: str = "all.q", **values: object) -> None:
         self._qconf.load("-Mq", {**self._qconf.show("-sq", queue), **values})
 
     def add_queue(self, name: str, **values: object) -> None:
         """Add a queue that differs from a fresh all.q in `values`."""
-        template = self._qconf.show("-sq")
-        self._qconf.load("-Aq", {**template, **defaults.queue(self._layout, self._slots), "qname": name, **values})
+        fresh = defaults.queue(self._layout, self._slots, self.engine.capabilities.is_cluster_scheduler)
+        self._qconf.load("-Aq", {**self._qconf.show("-sq"), **fresh, "qname": name, **values})
 
     def configure_scheduler(self, **values: object) -> None:
         self._qconf.load("-Msconf", {**self._qconf.show("-ssconf"), **values})
@@ -195,7 +213,9 @@ class Sandbox:
         """Define a resource and, if a capacity is given, offer that much of it on every host."""
         self._qconf.add_complexes((name, shortcut, type, consumable, default))
         if capacity is not None:
-            self._qconf("-aattr", "exechost", "complex_values", f"{name}={capacity}", *self.hosts)
+            self._qconf(
+                "-aattr", "exechost", "complex_values", f"{name}={capacity}", *map(self.engine_name, self.hosts)
+            )
 
     # Outages
 
@@ -211,7 +231,7 @@ class Sandbox:
         self._start_daemon("sge_execd", host)
         wait_until(lambda: not self._is_unknown(host), f"the execd on {host} to report")
         if not was_missed:  # Then nothing shows when it has registered, and a job sent before that waits a minute.
-            time.sleep(3 * defaults.LOAD_REPORT_SECONDS + 0.5)
+            time.sleep(3.5)
 
     def stop_execd(self, host: str = MASTER_HOST) -> None:
         self._stop_daemon("sge_execd", host)
@@ -238,19 +258,36 @@ class Sandbox:
 
     def _install(self) -> None:
         self._check_interpreter()
+        self.engine = self._identify_engine()
+        is_ocs = self.engine.capabilities.is_cluster_scheduler
+        self._add_site_programs()
+        installation.create_spool(self._layout, lambda argv: self.run(argv, user=self.admin).stdout, is_ocs)
+        self.start_qmaster()
+        installation.create_objects(self._layout, self._qconf, is_ocs)
+        if self._profile.is_stock:
+            self.add_queue(SUBORDINATE_QUEUE, seq_no=1)
+        self.add_queue("all.q", subordinate_list=SUBORDINATE_QUEUE if self._profile.is_stock else "NONE")
+        with ThreadPoolExecutor() as pool:  # each takes two seconds, most of it asleep
+            list(pool.map(self.start_execd, self.hosts))
+
+    def _identify_engine(self) -> Engine:
+        self._layout.write_bootstrap(is_ocs=True)  # Without one, its qconf does not even print its version.
         version = self.run([self._layout.programs / "qconf", "-help"], check=False)
         if version.returncode in (126, 127):
             raise SandboxError(
                 f"These Grid Engine binaries do not run here: {version.stderr.strip()}. "
                 "Install the library they lack, or name a build for this system."
             )
-        is_ocs = version.stdout.startswith(("OCS", "GCS"))
-        installation.create_spool(self._layout, lambda argv: self.run(argv, user=self.admin).stdout, is_ocs)
-        self.start_qmaster()
-        installation.create_objects(self._layout, self._qconf, is_ocs)
-        self.add_queue("all.q")
-        with ThreadPoolExecutor() as pool:  # each takes two seconds, most of it asleep
-            list(pool.map(self.start_execd, self.hosts))
+        return Engine.from_help(version.stdout)
+
+    def _add_site_programs(self) -> None:
+        """Add what an admin of this engine would have installed."""
+        capabilities = self.engine.capabilities
+        if self._profile.is_stock and not capabilities.is_cluster_scheduler:
+            self._layout.add_command("csh", next(unpacked_packages("csh").glob("**/bin/tcsh")))
+        if capabilities.passes_loader_variables:
+            with contextlib.suppress(SandboxError):  # The cell works without, and `install` then says what it needs.
+                self._layout.add_command("busybox", next(unpacked_packages("busybox").glob("**/bin/busybox")))
 
     def _check_interpreter(self) -> None:
         done = self.run([sys.executable, "-c", "import sgetools.errors"], user=self.users[0], check=False)
@@ -274,7 +311,7 @@ class Sandbox:
         return [process.pid for process in self._processes_on(host) if process.name == name]
 
     def _is_unknown(self, host: str) -> bool:
-        return "@" in self.run(["qselect", "-qs", "u", "-q", f"*@{host}"], check=False).stdout
+        return "@" in self.run(["qselect", "-qs", "u", "-q", f"*@{self.engine_name(host)}"], check=False).stdout
 
     def _processes_on(self, host: str) -> list[processes.Process]:
         return processes.beside(self._running.holders[self._known(host)])

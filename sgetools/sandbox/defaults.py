@@ -1,10 +1,11 @@
-"""The configuration that a new sandbox starts with: a stock cell with its intervals cut to a second."""
+"""The configuration that a new sandbox starts with: by default, every interval is cut to a second."""
 
 from __future__ import annotations
 
-from sgetools.sandbox.layout import Layout
+from collections.abc import Mapping
 
-LOAD_REPORT_SECONDS = 1
+from sgetools.sandbox import stock
+from sgetools.sandbox.layout import Layout
 
 # name, shortcut, type, consumable, default
 CONSUMABLES = (
@@ -15,7 +16,7 @@ CONSUMABLES = (
 HOST_CAPACITY = "scratch=102400G,gpu=4"  # 100T, but Open Cluster Scheduler knows no T
 GLOBAL_CAPACITY = "lic=100000"
 
-SCHEDULER = {
+_SCHEDULER = {
     "schedule_interval": "0:0:1",
     "flush_submit_sec": "1",
     "flush_finish_sec": "1",
@@ -35,13 +36,13 @@ _OCS_ONLY = {
     "mail_tag": "none",
     "max_advance_reservations": "0",
     "gdi_request_limits": "none",
-    "binding_params": "none",
+    "binding_params": "enabled=true,implicit=false,mode=default,default_unit=C,on_any_host=false,filter=NONE",
     "topology_file": "none",
 }
 
 
 def global_configuration(layout: Layout, is_ocs: bool) -> dict[str, object]:
-    return {
+    values = {
         "conf_version": 0,
         **dict.fromkeys(_UNSET.split(), "none"),
         **dict.fromkeys(_ZERO.split(), "0"),
@@ -52,7 +53,7 @@ def global_configuration(layout: Layout, is_ocs: bool) -> dict[str, object]:
         "shell_start_mode": "unix_behavior",
         "enforce_project": "false",
         "enforce_user": "auto",
-        "load_report_time": f"00:00:{LOAD_REPORT_SECONDS:02}",
+        "load_report_time": "00:00:01",
         "max_unheard": "00:05:00",
         "reschedule_unknown": "00:00:00",
         "loglevel": "log_warning",
@@ -66,7 +67,13 @@ def global_configuration(layout: Layout, is_ocs: bool) -> dict[str, object]:
         "delegated_file_staging": "false",
         "jsv_allowed_mod": "ac,h,i,e,o,j,M,N,p,w",
         **(_OCS_ONLY if is_ocs else {"reprioritize": 0}),
+        **(stock.global_configuration(layout, is_ocs) if layout.profile.is_stock else {}),
     }
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def scheduler(layout: Layout, is_ocs: bool) -> Mapping[str, object]:
+    return stock.scheduler(is_ocs) if layout.profile.is_stock else _SCHEDULER
 
 
 def gid_range(host_index: int) -> str:
@@ -75,8 +82,9 @@ def gid_range(host_index: int) -> str:
     return f"{first}-{first + 999}"
 
 
-def queue(layout: Layout, slots: int) -> dict[str, object]:
+def queue(layout: Layout, slots: int, is_ocs: bool) -> dict[str, object]:
     first, *others = layout.hosts
+    other_tmpdirs = (f"[{layout.profile.engine_name(host)}={layout.tmpdir(host)}]" for host in others)
     return {
         "hostlist": "@allhosts",
         "slots": slots,
@@ -86,7 +94,8 @@ def queue(layout: Layout, slots: int) -> dict[str, object]:
         "notify": "00:00:03",
         "shell": "/bin/sh",
         "shell_start_mode": "unix_behavior",
-        "tmpdir": ",".join([str(layout.tmpdir(first)), *(f"[{host}={layout.tmpdir(host)}]" for host in others)]),
+        "tmpdir": ",".join([str(layout.tmpdir(first)), *other_tmpdirs]),
+        **(stock.queue(layout, is_ocs) if layout.profile.is_stock else {}),
     }
 
 

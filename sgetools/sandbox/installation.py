@@ -28,19 +28,20 @@ def create_spool(layout: Layout, run_as_admin: Callable[[Sequence[str | Path]], 
 
 def create_objects(layout: Layout, qconf: Qconf, is_ocs: bool) -> None:
     """Everything that a queue and an execd need to find."""
-    qconf.load("-Msconf", {**qconf.show("-ssconf"), **defaults.SCHEDULER})
+    qconf.load("-Msconf", {**qconf.show("-ssconf"), **defaults.scheduler(layout, is_ocs)})
     qconf.add_complexes(*defaults.CONSUMABLES)
     qconf("-mattr", "exechost", "complex_values", defaults.GLOBAL_CAPACITY, "global")
     # Open Cluster Scheduler would otherwise cap a host's slots at its number of cores.
     capacity = defaults.HOST_CAPACITY + (",slots=99999" if is_ocs else "")
-    for index, host in enumerate(layout.hosts):
+    hosts = [layout.profile.engine_name(host) for host in layout.hosts]
+    for index, host in enumerate(hosts):
         lists = dict.fromkeys((*_HOST_LISTS, "report_variables"), "NONE")
         qconf.load("-Ae", {"hostname": host, "complex_values": capacity, **lists})
         qconf("-as", host)
         if index > 0:  # qmaster has made its own host an admin host, and the global gid_range is that host's
             qconf("-ah", host)
             qconf.load("-Aconf", {"gid_range": defaults.gid_range(index)}, name=host)
-    qconf.load("-Ahgrp", {"group_name": "@allhosts", "hostlist": " ".join(layout.hosts)})
+    qconf.load("-Ahgrp", {"group_name": "@allhosts", "hostlist": " ".join(hosts)})
     for environment in defaults.parallel_environments(is_ocs):
         qconf.load("-Ap", environment)
     qconf("-au", layout.accounts.users[0].name, "arusers")

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
 from sgetools.sandbox import interpreter, network
 from sgetools.sandbox.accounts import Account, Accounts
 from sgetools.sandbox.binaries import Binaries
+from sgetools.sandbox.profiles import Profile
 
 CELL = "default"
 MASTER_HOST = "node1"
@@ -24,7 +26,10 @@ sys.exit(main())"""
 
 
 class Layout:
-    def __init__(self, directory: Path, binaries: Binaries, accounts: Accounts, hosts: tuple[str, ...]) -> None:
+    def __init__(
+        self, directory: Path, binaries: Binaries, accounts: Accounts, hosts: tuple[str, ...], profile: Profile
+    ) -> None:
+        self.profile = profile
         self.directory = directory
         self.binaries = binaries
         self.accounts = accounts
@@ -56,6 +61,10 @@ class Layout:
     def tmpdir(self, host: str) -> Path:
         return self.directory / "tmp" / host
 
+    def add_command(self, name: str, program: Path) -> None:
+        """Put a copy of a program on the PATH of `Sandbox.run`."""
+        Path(shutil.copyfile(program, self.commands / name)).chmod(0o755)
+
     def create(self) -> None:
         self.directory.chmod(0o755)
         self._create_etc()
@@ -71,7 +80,7 @@ class Layout:
         values = {
             "admin_user": self.accounts.admin.name,
             "default_domain": "none",
-            "ignore_fqdn": "true",
+            "ignore_fqdn": "false" if self.profile.is_stock and not is_ocs else "true",
             "spooling_method": "classic",
             "spooling_lib": "libspoolc",
             "spooling_params": self.spooling_params,
@@ -93,7 +102,7 @@ class Layout:
     def _create_etc(self) -> None:
         write(self.etc / "passwd", self.accounts.passwd_file(self.homes))
         write(self.etc / "group", self.accounts.group_file())
-        write(self.etc / "hosts", network.hosts_file(self.hosts))
+        write(self.etc / "hosts", network.hosts_file(self.hosts, self.profile))
         databases = ("passwd", "group", "hosts", "services", "protocols")
         write(self.etc / "nsswitch.conf", "".join(f"{database}: files\n" for database in databases))
         folders = "".join(f"{folder}\n" for folder in self.binaries.library_folders)
@@ -105,7 +114,10 @@ class Layout:
             (self.root / place).symlink_to(source)
 
     def _create_cell(self) -> None:
-        write(self.common / "act_qmaster", f"{MASTER_HOST}\n")
+        write(self.common / "act_qmaster", f"{self.profile.engine_name(MASTER_HOST)}\n")
+        names = {self.profile.engine_name(host): self.profile.dns_name(host) for host in self.hosts}
+        if aliases := "".join(f"{name} {alias}\n" for name, alias in names.items() if name != alias):
+            write(self.common / "host_aliases", aliases)
         write(self.common / "cluster_name", f"{self.settings['SGE_CLUSTER_NAME']}\n")
         lines = [f"{name}={shlex.quote(value)}; export {name}\n" for name, value in self.settings.items()]
         lines.append(f"PATH={shlex.quote(self._own_path)}:$PATH; export PATH\n")

@@ -7,6 +7,8 @@ import os
 import socket
 import struct
 
+from sgetools.sandbox.profiles import Profile
+
 # From a range reserved for documentation. No route leads out of the namespaces anyway.
 ADDRESSES = {"node1": "192.0.2.1", "node2": "192.0.2.2"}
 INTERFACE = "eth0"
@@ -21,8 +23,11 @@ _VETH_INFO_PEER = 1
 _EMPTY_LINK_HEADER = bytes(16)
 
 
-def hosts_file(hosts: tuple[str, ...]) -> str:
-    return "127.0.0.1 localhost\n" + "".join(f"{ADDRESSES[host]} {host}\n" for host in hosts)
+def hosts_file(hosts: tuple[str, ...], profile: Profile) -> str:
+    """An address is looked up as its first name, which for an aliased host is not the engine's."""
+    names = {name: host for host in hosts for name in (profile.dns_name(host), profile.engine_name(host))}
+    lines = (f"{ADDRESSES[host]} {name} {name.partition('.')[0]}\n" for name, host in names.items())
+    return "127.0.0.1 localhost\n" + "".join(lines)
 
 
 def become_host(host: str, interface: str) -> None:

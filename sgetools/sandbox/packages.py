@@ -1,6 +1,6 @@
-"""Debian's Grid Engine packages, downloaded and unpacked into a cache.
+"""Debian's packages for the sandbox, downloaded and unpacked into a cache.
 
-They are never installed: that would start system daemons and pull in a mail server.
+They are never installed: Grid Engine's would start system daemons and pull in a mail server.
 """
 
 from __future__ import annotations
@@ -16,7 +16,12 @@ from pathlib import Path
 
 from sgetools.sandbox.errors import SandboxError
 
-_ENGINE_PACKAGES = ("gridengine-common", "gridengine-master", "gridengine-exec", "gridengine-client")
+_GROUPS = {
+    "gridengine": ("gridengine-common", "gridengine-master", "gridengine-exec", "gridengine-client"),
+    "busybox": ("busybox-static",),
+    "csh": ("tcsh",),
+    "drmaa": ("gridengine-drmaa1.0",),
+}
 _WAY_OUT = "Or name a folder of Grid Engine binaries in SGETOOLS_SANDBOX_BINARIES."
 
 
@@ -26,14 +31,14 @@ def cache_directory() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "sgetools"
 
 
-def unpacked_packages() -> Path:
-    """The folder that holds the unpacked packages, filled on first use."""
+def unpacked_packages(group: str = "gridengine") -> Path:
+    """Return the folder that holds a group of packages, and fill it on first use."""
     if not (shutil.which("apt-get") and shutil.which("dpkg")):
-        raise SandboxError(f"The sandbox gets Grid Engine with apt-get and dpkg: use Debian or Ubuntu. {_WAY_OUT}")
+        raise SandboxError(f"The sandbox gets {group} with apt-get and dpkg: use Debian or Ubuntu. {_WAY_OUT}")
     cache = cache_directory()
     # A home directory, and so the cache, may be shared by machines that need different builds.
     release = hashlib.sha256(Path("/etc/os-release").read_bytes()).hexdigest()[:8]
-    unpacked = cache / f"gridengine-{platform.machine()}-{release}"
+    unpacked = cache / f"{group}-{platform.machine()}-{release}"
     if unpacked.is_dir():
         return unpacked
     try:
@@ -41,13 +46,13 @@ def unpacked_packages() -> Path:
         with open(cache / "gridengine.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not unpacked.is_dir():
-                _fill(unpacked, workspace=cache / "gridengine.partial")
+                _fill(unpacked, _GROUPS[group], workspace=cache / "gridengine.partial")
     except OSError as error:
         raise SandboxError(f"Cannot fill the cache {cache}: {error}. Set SGETOOLS_CACHE to another folder.") from error
     return unpacked
 
 
-def _fill(unpacked: Path, workspace: Path) -> None:
+def _fill(unpacked: Path, packages: tuple[str, ...], workspace: Path) -> None:
     shutil.rmtree(workspace, ignore_errors=True)  # left by an interrupted download
     try:
         for folder in ("lists/partial", "cache", "tree"):
@@ -60,9 +65,9 @@ def _fill(unpacked: Path, workspace: Path) -> None:
         )
         apt = ["apt-get", "--config-file", "apt.conf", "--quiet"]
         _run([*apt, "update"], workspace)
-        plan = _run([*apt, "install", "--simulate", "--no-install-recommends", *_ENGINE_PACKAGES], workspace)
+        plan = _run([*apt, "install", "--simulate", "--no-install-recommends", *packages], workspace)
         missing_libraries = re.findall(r"^Inst (lib\S+) \(", plan, re.MULTILINE)
-        _run([*apt, "download", *_ENGINE_PACKAGES, *missing_libraries], workspace)
+        _run([*apt, "download", *packages, *missing_libraries], workspace)
         for package in workspace.glob("*.deb"):
             _run(["dpkg", "-x", package.name, "tree"], workspace)
         (workspace / "tree").rename(unpacked)  # atomic, so whoever sees the folder sees all of it
@@ -82,7 +87,7 @@ def _run(argv: list[str], workspace: Path) -> str:
     )
     if done.returncode:
         raise SandboxError(
-            f"Cannot get Grid Engine: `{' '.join(argv)}` said: {done.stderr.strip()}. "
-            f"Check the network and that apt's sources carry gridengine-master. {_WAY_OUT}"
+            f"Cannot get Debian's packages: `{' '.join(argv)}` said: {done.stderr.strip()}. "
+            f"Check the network and that apt's sources carry them. {_WAY_OUT}"
         )
     return done.stdout

@@ -70,7 +70,7 @@ def tour(cell: Sandbox) -> Iterator[Stop]:
     submitted = []
     # An execd that is not root cannot add up a job's processes.
     for options, name, script in (job for job in _JOBS if cell.superuser == "root" or job[1] != "hungry.sh"):
-        (cell.home_of(user) / name).write_text(f"#!/bin/sh\n{script}\n")
+        (cell.home_of(user) / name).write_text(f"#!/bin/sh\n#$ -S /bin/sh\n{script}\n")
         submitted.append((cell.qsub(*options.split(), name), f"qsub {options} {name}", name))
     for job, command, name in submitted:
         accounted = _accounting(cell, job)
@@ -87,5 +87,6 @@ def tour(cell: Sandbox) -> Iterator[Stop]:
 
 def _accounting(cell: Sandbox, job: int) -> dict[str, str]:
     qacct = ["qacct", "-j", str(job)]
-    wait_until(lambda: cell.run(qacct, check=False).returncode == 0, f"job {job} to end")
+    # Open Cluster Scheduler's qacct exits with 0 for a job that it does not know.
+    wait_until(lambda: "exit_status" in cell.run(qacct, check=False).stdout, f"job {job} to end")
     return parse_attributes(cell.run(qacct).stdout)

@@ -10,6 +10,7 @@ from sgetools.diagnosis.accounted import corrected, record_from
 from sgetools.diagnosis.record import Record
 from sgetools.diagnosis.verdict import LIMIT_KEYS
 from sgetools.gridengine.accounting import Entry
+from sgetools.gridengine.host_names import short_name
 from sgetools.gridengine.reporting import TASK_FAILED, JobEvent
 
 # qmaster's idea of a start, in a record that it wrote by itself, is the dispatch: before the prolog.
@@ -77,7 +78,7 @@ def pair_up(records: Sequence[Record], entries: Sequence[Entry]) -> list[tuple[R
 
 
 def _same_host(record: Record, entry: Entry) -> bool:
-    return not entry.host or str(record.get("host", "")).partition(".")[0] == entry.host.partition(".")[0]
+    return not entry.host or short_name(str(record.get("host", ""))) == short_name(entry.host)
 
 
 def _same_times(record: Record, entry: Entry) -> bool:

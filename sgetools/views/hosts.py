@@ -14,6 +14,7 @@ from sgetools.gridengine.job_list import ListedJob
 from sgetools.gridengine.qconf import GLOBAL
 from sgetools.gridengine.values import BadValue, whole
 from sgetools.snapshots import read_snapshot
+from sgetools.views.qmaster import Qmaster
 from sgetools.views.rows import Row
 from sgetools.views.sources import Sources
 
@@ -37,7 +38,7 @@ def describe_hosts(sources: Sources) -> dict[str, list[Row]]:
     qmaster = sources.qmaster
     hosts, complexes, shares = qmaster.hosts(), qmaster.complexes(), qmaster.allocations()
     capacities = qmaster.capacities([host.name for host in hosts])
-    used = _in_use(qmaster.running(), shares, complexes)
+    used = _in_use(qmaster, shares, complexes)
     jobs = Counter(share.host for share in shares)
     instances: dict[str, list[QueueInstance]] = defaultdict(list)
     for instance in qmaster.queue_instances():
@@ -64,20 +65,21 @@ def describe_hosts(sources: Sources) -> dict[str, list[Row]]:
     return {"hosts": rows, "resources": _resources(complexes, capacities, used)}
 
 
-def _in_use(running: list[ListedJob], shares: list[ListedJob], complexes: Complexes) -> dict[str, dict[str, float]]:
+def _in_use(qmaster: Qmaster, shares: list[ListedJob], complexes: Complexes) -> dict[str, dict[str, float]]:
     """By host, and for the cell under GLOBAL. qhost rounds what is left to five digits, so this adds up the jobs."""
-    tasks = {(line.job_id, str(line.tasks)): line for line in running}
+    tasks = {(line.job_id, str(line.tasks)): line for line in qmaster.running()}
     slots: dict[tuple[int, str], Counter[str]] = defaultdict(Counter)
     for share in shares:
         slots[share.job_id, str(share.tasks)][share.host] += share.slots
     used: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for key in tasks.keys() & slots.keys():
         with contextlib.suppress(BadValue):
-            requests = resolve_requests({"global": tasks[key].requests}, complexes)
-            per_job = {name for name, request in requests.by_name().items() if request.consumable == "JOB"}
+            task = tasks[key]
+            requests = resolve_requests({"global": task.requests, **task.scoped_requests}, complexes)
+            rules = qmaster.slave_rules(task.pe, requests)
             for host, count in slots[key].items():
-                for name, amount in requests.granted(count).items():
-                    if math.isfinite(amount) and (host == tasks[key].host or name not in per_job):
+                for name, amount in requests.granted(count, rules, is_master=host == task.host).items():
+                    if math.isfinite(amount):
                         used[host][name] += amount
                         used[GLOBAL][name] += amount
     return used

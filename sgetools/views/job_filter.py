@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from sgetools.gridengine.complexes import Complexes
+from sgetools.gridengine.host_names import short_name
 from sgetools.gridengine.values import BadValue, parse_number
 from sgetools.views.rows import Row, matches_any
 
@@ -31,7 +32,7 @@ class Filter(NamedTuple):
         return self._replace(resources=[complexes.full_name(name) + equals + value for name, equals, value in parts])
 
     def passes(self, row: Row) -> bool:
-        hosts = [name for host in row["hosts"] for name in (host, host.partition(".")[0])]
+        hosts = [name for host in row["hosts"] for name in (host, short_name(host))]
         fields = (
             (self.owners, [row["owner"]]),
             (self.names, [row["name"]]),

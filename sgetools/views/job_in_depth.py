@@ -125,8 +125,12 @@ class InDepth:
             requests = resolve_requests(self._details.hard if self._details else {"global": texts}, self._complexes)
         except BadValue:
             requests = resolve_requests({}, self._complexes)
-        is_granted = self._task and row["start_time"]
-        totals = requests.granted(row["slots"], max(1, len(self._allocations))) if is_granted else {}
+        totals: dict[str, float] = {}
+        rules = self._story.sources.qmaster.slave_rules(self._running.pe if self._running else "", requests)
+        shares = (list(self._allocations.values()) or [row["slots"]]) if self._task and row["start_time"] else []
+        for at, slots in enumerate(shares):
+            for name, amount in requests.granted(slots, rules, is_master=at == 0).items():
+                totals[name] = totals.get(name, 0) + amount
         texts |= {name: request.text for name, request in requests.by_name().items() if name != "slots"}
         types = {entry.name: entry.type for entry in self._complexes}
         return [

@@ -33,6 +33,7 @@ def list_jobs(sources: Sources, wanted: Filter) -> list[Row]:
     """By job number."""
     plain_owners = () if any(set(owner) & set("*?[") for owner in wanted.owners) else wanted.owners
     queue = read_queue(sources, plain_owners)
+    wanted = wanted._replace(hosts=sources.host_patterns(wanted.hosts))
     if wanted.resources:
         wanted = wanted.with_full_names(sources.qmaster.complexes())
     # An array that is still in the queue is counted from its beginning.

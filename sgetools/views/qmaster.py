@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from sgetools.errors import SgetoolsError
+from sgetools.grants import USUAL_RULES, Requests, SlaveRules
 from sgetools.gridengine import hosts, job_list, qconf
-from sgetools.gridengine.cell import Cell, QmasterUnreachable
+from sgetools.gridengine.cell import Cell, QmasterUnreachable, parse_attributes
 from sgetools.gridengine.complexes import Complexes, parse_complexes
 from sgetools.gridengine.hosts import Host, QueueInstance
 from sgetools.gridengine.job_details import JobDetails, fetch_many_details
@@ -22,6 +23,7 @@ class Qmaster:
     def __init__(self, cell: Cell | None, note: Callable[[str], None]) -> None:
         self._cell, self._note = cell, note
         self.is_away = False
+        self._slave_rules: dict[str, SlaveRules] = {}
         self._managers: list[str] | None = None
 
     def managers(self) -> list[str]:
@@ -62,6 +64,13 @@ class Qmaster:
 
     def complexes(self) -> Complexes:
         return self._ask(lambda cell: parse_complexes(cell.run("qconf", "-sc")), Complexes(()))
+
+    def slave_rules(self, pe: str, requests: Requests) -> SlaveRules:
+        """qmaster is asked only where they matter, and once for each parallel environment."""
+        if pe and requests.has_slave_requests and pe not in self._slave_rules:
+            shown = self._ask(lambda cell: parse_attributes(cell.run("qconf", "-sp", pe)), dict[str, str]())
+            self._slave_rules[pe] = SlaveRules.of(shown)
+        return self._slave_rules.get(pe, USUAL_RULES)
 
     def configuration(self) -> dict[str, str]:
         return self._ask(qconf.configuration, {})

@@ -12,9 +12,11 @@ from sgetools.diagnosis.store import RecordStore
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine import accounting, reporting
 from sgetools.gridengine.cell import Cell
+from sgetools.gridengine.host_names import engine_name, short_name
 from sgetools.gridengine.journal import Journal
 from sgetools.home import Home
 from sgetools.settings import Settings, load_settings
+from sgetools.snapshots import read_snapshot
 from sgetools.views.qmaster import Qmaster
 
 
@@ -56,8 +58,14 @@ class Sources:
         return not self.cell or self.caller in (owner, "root") or self.caller in self.qmaster.managers()
 
     def execd_spool(self, host: str) -> str:
-        """Where it is if the host follows the cluster's setting. Often it is on that host's own disk."""
-        return os.path.join(self.qmaster.configuration().get("execd_spool_dir", "/nonexistent"), host.partition(".")[0])
+        """As the host's watcher says, or else by the cluster's setting. Often it is on that host's own disk."""
+        if self.store and (snapshot := read_snapshot(self.store, host)) and "spool" in snapshot:
+            return str(snapshot["spool"])
+        return os.path.join(self.qmaster.configuration().get("execd_spool_dir", "/nonexistent"), short_name(host))
+
+    def host_patterns(self, patterns: Sequence[str]) -> list[str]:
+        """Return the patterns, and for those that are a host's alias qmaster's name of it."""
+        return [*patterns, *(engine_name(self.cell, pattern) for pattern in patterns if self.cell)]
 
     @cached_property
     def settings(self) -> Settings | None:
@@ -88,4 +96,4 @@ class Sources:
             return ""
 
     def _in_cell(self, name: str) -> list[str]:
-        return [f"{self.cell.common}/{name}{suffix}" for suffix in ("", ".jsonl")] if self.cell else []
+        return self.cell.journal_paths(name) if self.cell else []

@@ -10,6 +10,7 @@ from sgetools.diagnosis.record import FORMAT, Record, tidy
 from sgetools.diagnosis.verdict import INFERRED, OBSERVED
 from sgetools.errors import SgetoolsError
 from sgetools.files import read_if_present
+from sgetools.gridengine.failures import APPLICATION_ERROR, REQUEUED, is_about_a_path
 from sgetools.gridengine.job_details import JobDetails, TaskDetails
 from sgetools.gridengine.job_list import ListedJob
 from sgetools.gridengine.values import format_duration
@@ -21,6 +22,14 @@ from sgetools.views.story import Story
 _NOT_YET = (
     "It has left the queue and is not yet accounted. Grid Engine writes that a few seconds after a job ends, "
     "and never for one that was deleted while it waited."
+)
+_REMOVED = (
+    "It is no longer in the queue: it was deleted, or Grid Engine removed it, as it does with DRMAA and interactive "
+    "jobs that cannot start. Submit it again, and if this goes on, tell the admins."
+)
+_STRANDED = (
+    "It has run to its end, so do not clear the error: that would run it again. It is in error only because it removed "
+    "or closed its working or output directory, where the epilog had to start."
 )
 
 
@@ -58,6 +67,8 @@ def _answers(story: Story, task: int, is_array: bool, waiting: dict[int, Record]
     answers = [_with_advice(attempt.answer, story) for attempt in story.finished.get(task, ())]
     row, details = story.in_queue.get(task), story.details
     if not (row and details):
+        if answers and _was_removed(answers[-1], story):
+            answers[-1] |= {"advice": _REMOVED}
         return answers or [_identity(details) | {"reason": "unknown", "confidence": INFERRED, "message": _NOT_YET}]
     if row.state == "error":
         reference = JobReference(story.job_id, task if is_array else None)
@@ -77,6 +88,12 @@ def _with_advice(answer: Record, story: Story) -> Record:
     return answer | {"advice": advice} if advice else answer
 
 
+def _was_removed(last: Record, story: Story) -> bool:
+    """Return whether a job that has left the queue was last sent back or put in error, before it had started."""
+    is_gone = story.sources.cell and not story.sources.qmaster.is_away and not story.details
+    return bool(is_gone and last["reason"] == "start_failed" and last.get("failed") in (REQUEUED, APPLICATION_ERROR))
+
+
 def _identity(details: JobDetails | None) -> Record:
     if not details:
         return {}
@@ -85,11 +102,18 @@ def _identity(details: JobDetails | None) -> Record:
 
 def _in_error(answers: list[Record], details: JobDetails, task: TaskDetails, reference: JobReference) -> list[Record]:
     error = printable(" ".join(task.errors))
-    if not answers:  # Accounting is a few seconds behind.
+    extra = {"state": "error", "error": error, "fix": f"qmod -cj {reference}"}
+    at_a_path = bool(task.errors) and is_about_a_path(task.errors[-1])
+    if not answers and at_a_path:  # Accounting is a few seconds behind.
+        message = "Grid Engine put it in error state, before it started or just after it ended. Ask again in a minute."
+        answers = [_identity(details) | {"reason": "start_failed", "confidence": INFERRED, "message": message}]
+        del extra["fix"]
+    elif not answers:
         reason = "exit_status" if "exit_status of job start = 100" in error else "start_failed"
         verdict = {"reason": reason, "confidence": OBSERVED, "message": "Grid Engine put it in error state."}
         answers = [_identity(details) | verdict]
-    extra = {"state": "error", "error": error, "fix": f"qmod -cj {reference}"}
+    elif at_a_path and "start_time" in answers[-1]:
+        extra |= {"advice": _STRANDED, "fix": f"qdel {reference}"}
     return [*answers[:-1], answers[-1] | extra]
 
 

@@ -12,17 +12,19 @@ from sgetools.diagnosis import judged, outbox
 from sgetools.diagnosis.retention import prune_if_due
 from sgetools.diagnosis.store import RecordStore
 from sgetools.errors import SgetoolsError
-from sgetools.files import list_if_present
+from sgetools.gridengine.spool import list_unique_names
 from sgetools.home import Home, NodeState
-from sgetools.privileges import Account, acting_as
+from sgetools.privileges import ROOT, Account, acting_as
 from sgetools.snapshots import snapshot_path
 from sgetools.watcher.courier import Courier
-from sgetools.watcher.device_report import describe_devices
+from sgetools.watcher.device_report import DeviceReport
 from sgetools.watcher.home_copy import HomeCopy
 from sgetools.watcher.inotify import Notifier
 from sgetools.watcher.janitor import Janitor
 from sgetools.watcher.sampler import Sampler
 from sgetools.watcher.snapshot import make_snapshot
+from sgetools.watcher.stand_in import StandIn
+from sgetools.watcher.stranded import release_stranded
 from sgetools.watcher.tracker import Tracker
 
 log = logging.getLogger("sgetools.watch")
@@ -31,15 +33,17 @@ _TICK = 1.0
 # On a full host, samples are taken less often rather than take more of a core than this.
 _SAMPLING_SHARE = 0.006
 _CHORES_EVERY = 600
+_RELEASE_EVERY, _RELEASE_RETRY = 3, 30
 
 
-def watch(home: Home, execd_spool: str) -> None:
+def watch(home: Home, execd_spool: str, host: str) -> None:
+    """`host` is this host as qmaster names it."""
     os.umask(0o022)
     node, admin = NodeState(execd_spool), Account.owning(execd_spool)
     with acting_as(admin):
         os.makedirs(node.judged, exist_ok=True)
         _take_lock(node)
-        watcher = Watcher(home, node, admin)
+        watcher = Watcher(home, node, admin, host)
         try:
             watcher.run()
         finally:
@@ -57,17 +61,20 @@ def _take_lock(node: NodeState) -> None:
 
 
 class Watcher:
-    def __init__(self, home: Home, node: NodeState, admin: Account) -> None:
-        self._home, self._node = HomeCopy(home, node, admin), node
-        self._host = os.path.basename(node.execd_spool)
+    def __init__(self, home: Home, node: NodeState, admin: Account, host: str) -> None:
+        self._home, self._node, self._admin, self._host = HomeCopy(home, node, admin), node, admin, host
         self._notifier = Notifier()
         self._sampler = Sampler()
-        self.tracker = Tracker(self._home, node, self._notifier)
+        self.tracker = Tracker(self._home, node, self._notifier, host)
         self._delivery = Courier("deliver records", admin, patience=30)
         self._publishing = Courier("publish the snapshot", admin, patience=30)
         self._pruning = Courier("prune old records", admin, patience=6 * 3600)
+        self._release = Courier("remove a finished job that is in error", ROOT, patience=120)
+        self._stand_in = StandIn(self._home, node, admin)
+        self._device_report = DeviceReport(node, host)
         self._janitor = Janitor(node, self._host, admin)
-        self._due = dict.fromkeys(("sample", "sweep", "snapshot", "chores"), 0.0)
+        self._due = dict.fromkeys(("sample", "sweep", "snapshot", "chores", "release"), 0.0)
+        self._tried: set[str] = set()
         self._published: set[str] = set()
         self._complaints: dict[str, str] = {}
 
@@ -94,8 +101,10 @@ class Watcher:
         self._complain("settings", settings.problem)
         self.tracker.scan()
         self._deliver(retry=True)
+        self._stand_in.work(self.tracker.running)
+        self._release_stranded()
         if self._is_due("sweep", settings.watcher_interval):
-            self._janitor.sweep(settings)
+            self._janitor.sweep(settings, spared=self._stand_in.unfinished)
         sampled = self._is_due("sample", 0)
         if sampled:
             began = time.process_time()
@@ -111,6 +120,18 @@ class Watcher:
                 self._pruning.send(partial(prune_if_due, self._store, settings.keep_days))
         self._pruning.is_free()
 
+    def _release_stranded(self) -> None:
+        """This asks qmaster, so it is done only for such jobs, for all at once, and less often while it fails."""
+        pause = _RELEASE_RETRY if self._release.trouble else _RELEASE_EVERY
+        if self._release.is_free() and list_unique_names(self._node.stranded) and self._is_due("release", pause):
+            self._release.send(partial(release_stranded, self._home.home, self._node, self._admin))
+        if removed := self._release.take_answer():
+            log.info("removed %s from the queue: finished, but in error as no epilog could start", removed.decode())
+
+    @property
+    def _release_trouble(self) -> str:
+        return self._release.trouble and f"a finished job stays in error: {self._release.trouble}"
+
     @property
     def _store(self) -> RecordStore:
         return RecordStore(self._home.settings.records)
@@ -125,9 +146,11 @@ class Watcher:
     def _deliver(self, *, retry: bool) -> bool:
         """Whether records wait that should be looked after again soon."""
         is_free = self._delivery.is_free()
-        if (self._delivery.trouble and not retry) or not list_if_present(self._node.outbox):
+        waiting = set(outbox.waiting(self._node))
+        if not waiting or (self._delivery.trouble and not retry and waiting <= self._tried):
             return False
         if is_free:
+            self._tried = waiting
             self._delivery.send(partial(outbox.deliver, self._node, self._store))
         return True
 
@@ -137,11 +160,17 @@ class Watcher:
         snapshot = make_snapshot(
             self.tracker.running,
             host=self._host,
+            spool=self._node.execd_spool,
             interval=settings.watcher_interval,
-            undelivered=len(list_if_present(self._node.outbox)) if self._delivery.trouble else 0,
-            problem=settings.problem or self._delivery.trouble or self._janitor.trouble or None,
+            undelivered=len(outbox.waiting(self._node)) if self._delivery.trouble else 0,
+            problem=settings.problem
+            or self._delivery.trouble
+            or self._janitor.trouble
+            or self._release_trouble
+            or self.tracker.trouble
+            or None,
             scratch_problem=(settings.scratch and self._janitor.scratch_root_trouble) or None,
-            devices=describe_devices(self._node, settings.devices, self._host),
+            devices=self._device_report.describe(settings.devices),
         )
         self._publishing.send(partial(self._store.write, snapshot_path(self._store, self._host), snapshot))
 

@@ -7,6 +7,7 @@ from functools import partial
 
 from sgetools.consumables import require_consumables_on_a_host
 from sgetools.home import Home, NodeState
+from sgetools.markers import mark_jsv_needs, mark_prolog_needs
 from sgetools.privileges import Account
 from sgetools.settings import Settings, load_settings
 from sgetools.watcher.courier import Courier
@@ -27,6 +28,8 @@ class HomeCopy:
     def _read(self) -> tuple[Settings, bytes]:
         check = partial(require_consumables_on_a_host, self.home)
         settings = load_settings(self.home, self._node.last_good_settings, remember=True, check_edits=check)
+        mark_prolog_needs(settings, self.home, self._node)
+        mark_jsv_needs(settings, self.home)
         try:
             return settings, self.home.read_key()
         except OSError:

@@ -25,6 +25,10 @@ class Notifier:
         if watch >= 0:
             self._directories[watch] = directory
 
+    def forget(self, directory: str) -> None:
+        for watch in [watch for watch, watched in self._directories.items() if watched == directory]:
+            self._libc.inotify_rm_watch(self._descriptor, watch)
+
     def changes(self, wait: float) -> set[tuple[str, str]]:
         """The directory and name of each entry that was written, made or removed."""
         if not select.select([self._descriptor] if self._descriptor >= 0 else [], [], [], wait)[0]:

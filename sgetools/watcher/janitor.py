@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from sgetools.home import NodeState
 from sgetools.hooks.devices import Devices
 from sgetools.hooks.leases import Lease, dead_among, read_leases
@@ -17,13 +19,17 @@ class Janitor:
         self._remover = Courier("remove a dead job's scratch directory", ROOT, patience=86400)
         self._inspector = Courier("use the scratch root", admin, patience=30)
 
-    def sweep(self, settings: Settings) -> None:
+    def sweep(self, settings: Settings, spared: Container[str]) -> None:
         node, scratch = self._node, settings.scratch
+
+        def dead_in(directory: str) -> list[Lease]:
+            return dead_among(node, [lease for lease in read_leases(directory) if lease.name not in spared])
+
         if scratch:
             self._inspector.ask(lambda: check_root(scratch.root), wait=0.1)
-        if dead_among(read_leases(node.device_leases)):
-            Devices(node, settings.devices, self._host).reclaim()
-        if self._remover.is_free() and (dead := dead_among(read_leases(node.scratch_leases))):
+        if dead := dead_in(node.device_leases):
+            Devices(node, settings.devices, self._host).reclaim(dead)
+        if self._remover.is_free() and (dead := dead_in(node.scratch_leases)):
             self._remover.send(lambda: self._remove(settings, dead))
 
     def _remove(self, settings: Settings, dead: list[Lease]) -> None:

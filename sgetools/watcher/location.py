@@ -9,12 +9,12 @@ import psutil
 
 from sgetools.gridengine import qconf
 from sgetools.gridengine.cell import Cell
+from sgetools.gridengine.host_names import own_engine_name, short_name
 
 
 def find_execd_spool(cell: Cell) -> str:
     """A running execd works in it, so qmaster is asked only when there is none."""
-    host = socket.gethostname()
-    short = host.partition(".")[0]
+    short = short_name(socket.gethostname())
     for process in psutil.process_iter(["name"]):
         if process.info["name"] == "sge_execd":
             try:
@@ -26,9 +26,5 @@ def find_execd_spool(cell: Cell) -> str:
                     return process.cwd()
             except psutil.Error:
                 continue
-    return spool_of(cell, host)
-
-
-def spool_of(cell: Cell, host: str) -> str:
-    settings = qconf.configuration(cell) | qconf.configuration(cell, host)
-    return os.path.join(settings["execd_spool_dir"], host.partition(".")[0])
+    settings = qconf.configuration(cell) | qconf.configuration(cell, own_engine_name(cell))
+    return os.path.join(settings["execd_spool_dir"], short)

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable
 from sgetools.diagnosis import judged, outbox
 from sgetools.diagnosis.evidence import Attempt, Evidence
 from sgetools.diagnosis.gather import concerns, look_further, read_evidence
-from sgetools.diagnosis.record import Record, make_record
+from sgetools.diagnosis.record import Record, dump_record, make_record
 from sgetools.diagnosis.rules import diagnose
 from sgetools.files import list_if_present
 from sgetools.gridengine.execd_log import LIMIT, ExecdEvent
@@ -26,8 +26,8 @@ _OF_NO_ACCOUNT_IN_A_TASK = ("deleted", "exit_status", "unknown")
 
 
 class Recorder:
-    def __init__(self, home: HomeCopy, node: NodeState) -> None:
-        self._home, self._node = home, node
+    def __init__(self, home: HomeCopy, node: NodeState, host: str) -> None:
+        self._home, self._node, self._host = home, node, host
 
     def from_the_spool(
         self, spool: JobSpool, job: TrackedJob, more_events: Iterable[ExecdEvent], shepherd_is_alive: bool
@@ -68,7 +68,7 @@ class Recorder:
                 continue
             if event.kind == LIMIT and os.path.exists(f"{execd_spool}/active_jobs/{event.job_id}.{event.task_number}"):
                 continue  # Another host's job, with slots here and no task in them.
-            attempt = Attempt(event.job_id, event.task_number, int(event.time * 1000), os.path.basename(execd_spool))
+            attempt = Attempt(event.job_id, event.task_number, int(event.time * 1000), self._host)
             own_marks[attempt.dispatched] = event.time
             attempt = attempt._replace(queue=event.queue, is_array=event.task_number > 1)
             self.from_its_events(TrackedJob(attempt, events=[event]))
@@ -77,7 +77,8 @@ class Recorder:
         if record:
             outbox.post(self._node, attempt.name, record)
             log.info("%s: %s", attempt.name, record["message"])
-        judged.mark(self._node, attempt.job_id, attempt.task_number, attempt.dispatched)
+        content = dump_record(record) if record else b""
+        judged.mark(self._node, attempt.job_id, attempt.task_number, attempt.dispatched, content)
 
 
 def _is_being_removed(spool: JobSpool) -> bool:

@@ -7,6 +7,7 @@ import logging
 import os
 from collections.abc import Iterable
 
+from sgetools.diagnosis import judged
 from sgetools.diagnosis.attempts import read_attempt
 from sgetools.diagnosis.evidence import Attempt
 from sgetools.diagnosis.gather import concerns
@@ -17,6 +18,7 @@ from sgetools.home import NodeState
 from sgetools.job_notes import JobNotes, read_notes, signed_notes
 from sgetools.processes import pid_exists, shepherd_is_alive
 from sgetools.watcher import memory
+from sgetools.watcher.directories import JobDirectories
 from sgetools.watcher.follower import LogFollower
 from sgetools.watcher.home_copy import HomeCopy
 from sgetools.watcher.inotify import Notifier
@@ -30,28 +32,35 @@ _NEWS = frozenset(("pid", "job_pid", "sgetools", "usage"))
 
 
 class Tracker:
-    def __init__(self, home: HomeCopy, node: NodeState, notifier: Notifier) -> None:
-        self._recorder = Recorder(home, node)
+    def __init__(self, home: HomeCopy, node: NodeState, notifier: Notifier, host: str) -> None:
+        self._recorder = Recorder(home, node, host)
         self._home, self._node, self._notifier = home, node, notifier
         self._active = f"{node.execd_spool}/active_jobs"
+        self._directories = JobDirectories(self._active, judged.watcher_silence(node))
         position, self.jobs = memory.load(node)
         self._follower = LogFollower(f"{node.execd_spool}/messages", position)
         self._unclaimed: list[ExecdEvent] = []
         self._paths_seen: set[str] = set()
+        self.trouble = ""
 
     @property
     def running(self) -> list[TrackedJob]:
         return [job for job in self.jobs.values() if not job.is_judged]
 
     def save(self) -> None:
-        memory.save(self._node, self._follower.position, self.jobs)
+        try:
+            memory.save(self._node, self._follower.position, self.jobs)
+            self.trouble = ""
+        except OSError as error:  # It costs only what a restart would have needed.
+            self.trouble = f"cannot save {self._node.watcher_memory}: {error.strerror}"
 
     def scan(self) -> None:
         """Catches what inotify does not report: a dead shepherd, and all that happened while no watcher ran."""
         self._notifier.watch(self._node.execd_spool)
         self._notifier.watch(self._active)
         self._read_log()
-        paths = {f"{self._active}/{name}" for name in list_if_present(self._active)}
+        self._put_kept_directories_aside()
+        paths = self._directories.current(self.jobs)
         for path in list(paths):
             if path not in self.jobs or self.jobs[path].attempt.slots != 1:
                 paths.update(f"{path}/{name}" for name in list_if_present(path) if _is_parallel_task(name))
@@ -71,11 +80,24 @@ class Tracker:
                 paths.add(directory)
         self._look_at_each(sorted(paths))
 
+    def _put_kept_directories_aside(self) -> None:
+        """Under KEEP_ACTIVE, execd leaves the directories of jobs that have ended."""
+        places: dict[str, list[str]] = {}
+        for path in self.jobs:
+            places.setdefault(JobSpool(path).job_path, []).append(path)
+        for job_path, paths in places.items():
+            if all(self.jobs[path].is_judged for path in paths) and self._directories.put_aside_if_kept(job_path):
+                for path in {job_path, *paths}:
+                    self.jobs.pop(path, None)
+                    self._notifier.forget(path)
+
     def _may_have_changed(self, path: str, present: set[str]) -> bool:
         job = self.jobs.get(path)
         if not job or path not in present or path not in self._paths_seen:
             return True
-        if job.is_judged or not job.attempt.job_pid:
+        if job.is_judged:
+            return not _is_still_there(path, job.attempt)
+        if not job.attempt.job_pid:
             return True
         return not pid_exists(job.attempt.shepherd_pid) or os.path.exists(f"{path}/usage")
 
@@ -141,6 +163,13 @@ class Tracker:
             key = self._home.key
             return read_notes(spool) or (signed_notes(spool, key, spool.environment_lines()) if key else None)
         return None
+
+
+def _is_still_there(path: str, attempt: Attempt) -> bool:
+    try:
+        return JobSpool(path).dispatched == attempt.dispatched
+    except OSError:
+        return False
 
 
 def _is_parallel_task(name: str) -> bool:

@@ -1,0 +1,36 @@
+"""What works differently for users once sgetools is installed. The plan, the docs and the tests all go by this list."""
+
+from __future__ import annotations
+
+from sgetools.gridengine.alterations import refused_options
+from sgetools.gridengine.qconf import is_none
+from sgetools.installation import Installation
+
+DIFFERENCES = {
+    "qalter": "a server JSV takes qalter {options} away. qalter's other options, qhold and qrls go on working.",
+    "newline": "a job is rejected if a line in one of its arguments imitates the JSV protocol.",
+    "removed directory": (
+        "a job that removes or closes its working or output directory is in error until the watcher removes it. "
+        "Accounting then says failed 26 or 28, and qsub -sync and DRMAA report a failure. --no-epilog avoids this."
+    ),
+    "small limit": (
+        "where root cannot lift a job's limits, as in a container, a job with under 16M of h_vmem or h_data "
+        "goes into error if the site has a prolog of its own, and skips the site's epilog."
+    ),
+    "message": "a job that is killed gets the reason in its error output, unless [hooks] has tell_user = false.",
+}
+
+
+def differences(installation: Installation, allowed: str) -> list[str]:
+    """Return those that apply. `allowed` is `jsv_allowed_mod` after the install."""
+    jsv = installation.setting("jsv_url")
+    refused = refused_options(allowed, installation.engine.capabilities)
+    own_hooks = (each.original for each in installation.settings if each.queue)
+    applies = {
+        "qalter": jsv and is_none(jsv.original) and refused,
+        "newline": jsv,
+        "removed directory": installation.has_epilog,
+        "small limit": installation.inherited or not all(map(is_none, own_hooks)),
+        "message": True,
+    }
+    return [text.format(options=", ".join(refused)) for name, text in DIFFERENCES.items() if applies[name]]

@@ -1,0 +1,32 @@
+"""What is done for a job that has ended, alike by the epilog and by a watcher that stands in for it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from sgetools.files import list_if_present
+from sgetools.grants import REASON_FILE_VARIABLE
+from sgetools.home import Home
+from sgetools.hooks.job_output import tell
+from sgetools.settings import Settings
+
+
+def tell_owner(settings: Settings, record: dict[str, Any]) -> None:
+    # A job that exits non-zero has had its own say.
+    if settings.tell_user and record["reason"] != "exit_status":
+        from sgetools.diagnosis.advice import advise, usable_site_advice
+
+        job = ".".join(str(record[key]) for key in ("job_id", "task_id") if key in record)
+        advice = advise(record, usable_site_advice(settings.document))
+        tell(*filter(None, (f"job {job}: {record['message']}", advice, f"details: sgetools why {job}")))
+
+
+def has_epilog_hooks(home: Home, settings: Settings) -> bool:
+    return bool(list_if_present(f"{home.path}/epilog.d") or settings.site_hooks["epilog"])
+
+
+def outcome_variables(exit_status: int | None, record: Mapping[str, Any] | None, path: str) -> dict[str, str]:
+    """Return what an epilog hook is told of the job's end. `path` is where the record can be read."""
+    variables = {f"SGE_ABORT_{key.upper()}": (record or {}).get(key, "") for key in ("reason", "limit")}
+    return variables | {"SGE_EXIT_STATUS": "" if exit_status is None else str(exit_status), REASON_FILE_VARIABLE: path}
