@@ -43,6 +43,8 @@ class Settings(NamedTuple):
     """By step, then by file name."""
     document: Table
     """The whole file, for the sections that only one feature reads."""
+    file_content: bytes
+    """The file as it was read, even if it is broken and the last good one is in force."""
     problem: str = ""
     """Why the file itself is not in force, if it is not."""
     unserved: frozenset[str] = frozenset()
@@ -78,6 +80,7 @@ def parse_settings(home: Home, data: bytes, cache: str = "") -> Settings:
         scratch=parse_scratch(document),
         site_hooks={step: parse_site_hooks(document, step) for step in ("prolog", "epilog")},
         document=document,
+        file_content=data,
     )
 
 
@@ -118,7 +121,9 @@ def load_settings(
             check_edits(settings)
     except SettingsError as error:
         settings = _last_good(home, {last_good, home.last_good_settings})
-        return settings._replace(problem=f"{home.settings}: {error}", unserved=_unserved(data, settings))
+        return settings._replace(
+            problem=f"{home.settings}: {error}", unserved=_unserved(data, settings), file_content=data
+        )
     if remember and (is_edited or not os.path.exists(last_good)):
         try:
             os.makedirs(os.path.dirname(last_good), exist_ok=True)

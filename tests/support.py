@@ -1,16 +1,19 @@
 """A sandbox with the things that the tests keep doing in it."""
 
+import collections
 import contextlib
 import itertools
 import json
 import os
 import shutil
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
 from sgetools.sandbox import Sandbox
+from sgetools.sandbox.packages import unpacked_packages
 from sgetools.sandbox.processes import wait_until
 from sgetools.sandbox.tour import SGETOOLS, serve_page
 
@@ -21,9 +24,10 @@ ENGINES = ("soge-8.1.9", "ocs-9.1.4")
 IS_ROOT = os.geteuid() == 0
 needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs several users, or execd's measuring, and so root")
 _ACCOUNTING_KEYS = (
-    "qname hostname group owner job_name job_number account priority submission_time start_time end_time "
-    "failed exit_status"
-).split()
+    "qname", "hostname", "group", "owner", "job_name", "job_number", "account", "priority", "submission_time",
+    "start_time", "end_time", "failed", "exit_status",
+)  # fmt: skip
+_COPYING = threading.Lock()
 # A FUSE file system whose server never says a word.
 _HANG = """import ctypes, os, sys, time
 options = b"fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other" % os.open("/dev/fuse", os.O_RDWR)
@@ -62,6 +66,35 @@ class Site(Sandbox):
 
     def install(self, *options):
         return self.sgetools("install", "--yes", *options)
+
+    def add_pe(self, name, **values):
+        """A copy of `mpi` that differs in these values."""
+        lines = self.run(["qconf", "-sp", "mpi"]).stdout.splitlines()
+        values = dict(line.split(None, 1) for line in lines) | {"pe_name": name} | values
+        self.run(["qconf", "-Ap", self.write("pe", "".join(f"{key} {value}\n" for key, value in values.items()))])
+        self.run(["qconf", "-aattr", "queue", "pe_list", name, "all.q"])
+
+    def interactive(self, command, timeout=60):
+        """Run a qrsh or qlogin command line with its input left open, because the end of that hangs a terminal up."""
+        script = f"mkfifo input$$; {command} <>input$$"
+        return self.run(["sh", "-c", script], user=self.alice, check=False, timeout=timeout)
+
+    def findings(self, *options, **keywords):
+        return json.loads(self.sgetools("doctor", "--json", *options, check=False, **keywords).stdout)
+
+    def hurry(self):
+        """Have a stock cell's scheduler run every second. It is all that the tests do not wait for."""
+        self.configure_scheduler(schedule_interval="0:0:1", flush_submit_sec=1, flush_finish_sec=1)
+
+    def drmaa_variables(self):
+        """Where the engine's DRMAA library and a program that uses it are."""
+        library, program = self.directory / "libdrmaa.so", self.directory / "drmaa_job.py"
+        with _COPYING:
+            if not library.exists():
+                own = next(self.root.glob("lib/*/libdrmaa.so*"), None)
+                shutil.copy(own or next(unpacked_packages("drmaa").glob("**/libdrmaa.so.1.0")), library)
+                shutil.copy(CHECKOUT / "tests/drmaa_job.py", program)
+        return {"LIBDRMAA": str(library), "DRMAA_JOB": str(program)}
 
     def write(self, path, text, mode=0o644):
         """As the admin user would, and in one step."""
@@ -155,7 +188,10 @@ class Site(Sandbox):
     def debits(self, job, task=1):
         """What the scheduler itself says it took for the job."""
         lines = (line.split(":") for line in (self.common / "schedule").read_text().splitlines())
-        return {f[7]: float(f[8]) for f in lines if f[:3] == [str(job), str(task), "STARTING"] and f[5] != "P"}
+        totals = collections.Counter()
+        for f in (f for f in lines if f[:3] == [str(job), str(task), "STARTING"] and f[5] != "P"):
+            totals[f[5], f[6], f[7]] += float(f[8])  # Master and slave requests have a line each.
+        return {name: amount for (_, _, name), amount in totals.items()}
 
     def granted(self, job, task=None):
         variables = self.environment(job, task).items()

@@ -86,6 +86,32 @@ def test_a_lease_from_before_a_reboot_is_reclaimed(site):
     assert site.output(site.finish(site.submit(SHOW, "-l gpu=4"))) == "[0,1,2,3]\n"
 
 
+def test_stray_files_among_the_leases_stop_nothing(site):
+    strays = [site.write(site.execd_spool() / f"sgetools/devices/{name}", "a\nb\nc") for name in ("x", "1.1.1.1.bak")]
+    site.write(site.execd_spool() / "sgetools/devices/1.1.1.2", "boot\nno number\nalice")
+    assert site.output(site.finish(site.submit(SHOW, "-l gpu=4"))) == "[0,1,2,3]\n"
+    assert sorted(leases(site)) == sorted(strays)
+    for stray in strays:
+        stray.unlink()
+
+
+@needs_root
+@pytest.mark.parametrize("has_orphan", [False, True])
+def test_another_job_with_a_dead_jobs_group_does_not_keep_its_device(site, has_orphan):
+    site.configure(gid_range="20000-20001", execd_params="NONE")
+    dead, _ = holding(site, "-r n -l gpu=2")
+    group, pid = ((site.spool(dead) / name).read_text().strip() for name in ("addgrpid", "job_pid"))
+    site.kill_shepherd(dead, and_job=not has_orphan)
+    site.await_state(site.finish(dead), "")
+    while (site.spool(heir := holding(site, "")[0]) / "addgrpid").read_text().strip() != group:
+        delete(site, heir)
+    assert site.output(site.finish(site.submit(SHOW, "-l gpu=2"))) == ("[2,3]\n" if has_orphan else "[0,1]\n")
+    site.run(["sh", "-c", f"kill -9 -{pid}"], check=False)
+    assert site.output(site.finish(site.submit(SHOW, "-l gpu=2"))) == "[0,1]\n"
+    delete(site, heir)
+    site.configure(gid_range="20000-20999", execd_params="ENABLE_ADDGRP_KILL=true")
+
+
 @needs_root
 def test_device_files_open_only_to_their_holder(site):
     for id_ in "01":

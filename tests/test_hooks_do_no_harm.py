@@ -124,6 +124,31 @@ def test_a_missing_part(site, lost):
                 assert "prolog could not do its work" in site.errors(job)
 
 
+@pytest.mark.parametrize(
+    "text, is_read, runs",
+    [
+        ('prolog = { check = { on_failure = "error" } }', True, False),
+        ('prolog.check.on_failure = "requeue"', True, False),
+        ('"devices" = { gpu = { ids = [0], variables = "V" } }', True, False),
+        ('[advice]\nlink = """\ndevices\non_failure error"""\n[epilog.note]\non_failure = "error"', True, True),
+        ("# An edit that no Python has read might ask for anything.", False, False),
+    ],
+)
+def test_without_python_the_prolog_knows_what_is_mandatory(site, text, is_read, runs):
+    script = site.home / "prolog"
+    job, working = site.submit("echo ran", "-h"), script.read_text()
+    site.write(site.home / "epilog.d/note", "#!/bin/sh", 0o755)
+    with site.settings(text):
+        if is_read:
+            site.held()
+        site.write(script, working.replace(PYTHON, "/no/such/python"), 0o755)
+        site.run(["qrls", str(job)])
+        site.finish(job)
+        site.write(script, working, 0o755)
+    site.run(["qdel", str(job)], check=False)
+    assert (site.output(job), site.accounted(job)[0][11]) == (("ran\n", "0") if runs else ("", "30"))
+
+
 @contextlib.contextmanager
 def moved_away(path):
     wait_until(path.exists, f"{path} to be there")

@@ -1,6 +1,7 @@
 """install, uninstall and doctor, on a real cell that already has hooks of its own."""
 
 import json
+import re
 
 import pytest
 from support import Site, wait_until
@@ -94,6 +95,56 @@ def test_edits_and_copies_made_since_the_install_are_respected(site):
     assert "old-hook host $job_id]" in site.run(["qconf", "-sq", "copy.q"], env={"SGE_SINGLE_LINE": "1"}).stdout
 
 
+def test_a_copied_queue_follows_the_cluster_and_the_setting_does_not_grow_with_the_hosts(site):
+    site.configure_queue("all.q", prolog="NONE")
+    site.install()
+    site.run(
+        ["sh", "-c", "qconf -sq all.q | sed 's/all.q/clone.q/; s/^seq_no.*/seq_no 20/' > clone && qconf -Aq clone"]
+    )
+    assert "old-hook" not in site.run(["qconf", "-sq", "clone.q"], env={"SGE_SINGLE_LINE": "1"}).stdout
+    echo = site.write("echo-hook", '#!/bin/sh\necho "$#: $*"\n', 0o755)
+    before = f"{site.superuser}@{site.directory}/old-hook cluster $job_id"
+    site.configure(prolog=f"{echo} a,[b] $job_name.$ja_task_id $stdout_path $queue@$host $sge_cell $stderr_path")
+    site.install()
+
+    def output():
+        out = site.home_of(site.alice) / "with blank"
+        site.finish(site.submit("true", "-q clone.q@node1 -e .", "-o", out))
+        return re.sub(r"e\d+$", "", out.read_text().splitlines()[-2])
+
+    installed = output()
+    site.sgetools("uninstall", "--yes")
+    assert installed == output() and installed.startswith("7: a,[b] job.0 /")
+    assert re.search(r"prolog +NONE", site.run(["qconf", "-sq", "clone.q"]).stdout)
+    site.configure(prolog=before)
+
+
+def test_qhold_survives_a_cell_that_allows_no_alteration(site):
+    site.configure(jsv_allowed_mod="none")
+    before = configuration(site)
+    assert "takes qalter -l, -q, -masterq, -pe, -P, -ar away" in site.install().stderr
+    job = str(site.submit("true", "-a 203701010000"))
+    for command in (
+        ["qhold", job],
+        ["qrls", job],
+        ["qalter", "-N", "other", job],
+        ["qalter", "-a", "203702010000", job],
+    ):
+        site.run(command, user=site.alice)
+    assert "verification" in site.run(["qalter", "-w", "p", job], user=site.alice, check=False).stdout
+    assert site.run(["qalter", "-l", "gpu=1", job], user=site.alice, check=False).returncode
+    site.run(["qdel", job])
+    site.sgetools("uninstall", "--yes")
+    assert configuration(site) == before
+
+
+def test_an_admins_own_choice_of_alterations_stands(site):
+    site.install()
+    site.configure(jsv_allowed_mod="ac,h")
+    assert "stays as it is" in site.install().stdout and "stays as it is" in site.install().stdout
+    site.sgetools("uninstall", "--yes")
+
+
 def test_local_scripts_and_no_jsv(site):
     site.install("--scripts-dir", site.directory / "local-disk", "--no-jsv")
     assert "local-disk/prolog" in configuration(site) and "local-disk/jsv" not in configuration(site)
@@ -114,16 +165,23 @@ def test_doctor_on_a_healthy_cell_and_with_real_jobs(site):
 
 def test_doctor_finds_what_bites(site):
     site.add_queue("new.q", seq_no=99)
-    site.configure(jsv_allowed_mod="ac,l_hard", execd_params="USE_SYSLOG=true", epilog="/bin/true")
+    site.configure(
+        jsv_allowed_mod=f"ac,{site.engine.capabilities.request_switches[0]}",
+        execd_params="USE_SYSLOG=true",
+        epilog="/bin/true",
+    )
     site.write(site.home / "sgetools.toml", '[devices.gpu]\nids = [0, 1]\nvariables = "V"', 0o666)
     state = site.home / "state/install.json"
-    site.write(state, state.read_text().replace('"SGE"', '"OCS"'))
+    site.write(state, state.read_text().replace(site.engine.version, "6.2u5"))
     found = json.loads(site.sgetools("doctor", "--json", check=False).stdout)
-    assert {finding["check"] for finding in found} >= {"hooks", "jsv_allowed_mod", "syslog", "devices", "loader"}
+    assert {finding["check"] for finding in found} >= {"hooks", "jsv_allowed_mod", "syslog", "devices", "engine"}
     problems = " ".join(finding["problem"] for finding in found)
     for words in (
         "queue new.q runs without",
         "epilog has changed",
+        "granted values are stale",
+        "qhold and qrls are refused",
+        f"the cell now runs {site.engine}",
         "offers 4 gpu but has 2",
         "change " + str(site.home),
     ):

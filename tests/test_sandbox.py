@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import CHECKOUT, needs_root
+from support import CHECKOUT, IS_ROOT, needs_root
 
 import sgetools
 from sgetools.sandbox import Sandbox, SandboxError
@@ -28,7 +28,8 @@ def cell(engine):
 
 
 def qrsh(cell, *arguments):
-    return cell.run(["qrsh", "-now", "n", "-pty", "n", *arguments], user=cell.users[0]).stdout
+    """Without root a prolog gets no terminal, and with `-pty n` Open Cluster Scheduler cannot start one."""
+    return cell.run(["qrsh", "-now", "n", *([] if IS_ROOT else ["-pty", "n"]), *arguments], user=cell.users[0]).stdout
 
 
 def is_alive(process):
@@ -55,8 +56,7 @@ def test_a_parallel_job_reaches_both_hosts_and_is_logged(cell):
     assert qrsh(cell, "-pe", "mpi", "4", "-l", "scr=1G", tasks).split() == ["node1", "node2"]
     assert ":H:node2:scratch:2147483648" in (cell.common / "schedule").read_text()
     for name in ("accounting", "reporting"):
-        path = cell.common / name
-        wait_until(lambda path=path: path.exists() and ":mpi:" in path.read_text(), f"the job in {name}")
+        wait_until(lambda name=name: any("mpi" in path.read_text() for path in cell.common.glob(f"{name}*")), name)
 
 
 def test_a_job_finds_this_python_and_the_command(cell):
@@ -195,7 +195,8 @@ from sgetools.sandbox import Sandbox
 with Sandbox(hosts=2, binaries=sys.argv[1]) as cell:
     cell.configure_queue(prolog="/bin/sleep 0.2")
     job = f"id -u; hostname; {sys.executable} -c 'import sgetools; print(sgetools.__file__)'"
-    done = cell.run(["qrsh", "-now", "n", "-pty", "n", "-l", "h=node2", job], user=cell.users[0])
+    terminal = [] if cell.superuser == "root" else ["-pty", "n"]
+    done = cell.run(["qrsh", "-now", "n", *terminal, "-l", "h=node2", job], user=cell.users[0])
     print(done.stdout, cell.directory.exists())
 print(cell.directory.exists())
 """
@@ -208,7 +209,7 @@ def test_a_private_checkout_works_with_binaries_shaped_like_an_sge_root(private_
     (build / "util").symlink_to((cell.root / "util").resolve())
     (programs,) = (cell.root / "bin").iterdir()
     for part in ("bin", "utilbin", "lib"):
-        shutil.copytree(programs, build / part / programs.name, symlinks=True)
+        shutil.copytree(cell.root / part / programs.name, build / part / programs.name, symlinks=True)
     for library in programs.resolve().parent.glob("*-linux-*/*.so*"):
         shutil.copy(library, build / "lib" / programs.name, follow_symlinks=False)
     done = subprocess.run(

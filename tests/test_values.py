@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support import CAPTURES, ENGINES
 
 from sgetools.errors import SgetoolsError
-from sgetools.grants import Requests, resolve_requests, sign, verify
+from sgetools.grants import Requests, SlaveRules, resolve_requests, sign, verify
 from sgetools.gridengine.complexes import parse_complexes
 from sgetools.gridengine.values import BadValue, format_bytes, format_duration, parse_number
 
@@ -62,7 +62,15 @@ def test_totals_equal_the_captured_debits(engine):
 
 def test_scoped_requests_count_the_master_once():
     hard = {"master": {"scratch": "8"}, "slave": {"scratch": "2", "lic": "0"}}
-    assert resolve_requests(hard, complexes_of("ocs-9.1.4")).granted(4) == {"scratch": 14, "lic": 1, "slots": 4}
+    assert resolve_requests(hard, complexes_of("ocs-9.1.4")).granted(4) == {"scratch": 14, "lic": 4, "slots": 4}
+
+
+@pytest.mark.parametrize(
+    "rules, is_master, total", [((False, False), True, 16), ((True, True), True, 8), ((False, True), False, 8)]
+)
+def test_the_parallel_environment_decides_how_many_slaves_count(rules, is_master, total):
+    requests = resolve_requests({"master": {"scratch": "8"}, "slave": {"scratch": "2"}}, complexes_of("ocs-9.1.4"))
+    assert requests.granted(4, SlaveRules(*rules), is_master=is_master)["scratch"] == total
 
 
 def test_wider_tables_are_read_by_their_header():

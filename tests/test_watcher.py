@@ -2,14 +2,27 @@
 
 import json
 import os
+import re
+import shutil
 import signal
+import subprocess
 import time
+from pathlib import Path
 
 import pytest
-from support import CAPTURES, CHECKOUT, Site, key_values, needs_root, python, wait_until
+from hypothesis import given
+from hypothesis import strategies as st
+from support import CAPTURES, CHECKOUT, SGETOOLS, Site, key_values, needs_root, python, wait_until
 
+from sgetools.diagnosis.evidence import Attempt, Evidence, Limit, Peaks
+from sgetools.diagnosis.rules import diagnose
+from sgetools.gridengine.execd_log import ExecdEvent
+from sgetools.home import NodeState
 from sgetools.sandbox.tour import start_watcher
-from sgetools.watcher.follower import LogFollower
+from sgetools.watcher import memory
+from sgetools.watcher.follower import LogFollower, Position
+from sgetools.watcher.jobs import ProcessSample, TrackedJob
+from sgetools.watcher.snapshot import make_snapshot
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +47,12 @@ def gone(site, job):
     site.finish(job)
     wait_until(lambda: not site.spool(job).exists(), "the spool directory to go")
     return job
+
+
+def is_watched(site, job):
+    """Whether the watcher has an inotify watch on the job's directory."""
+    descriptors = subprocess.run(f"cat /proc/{site.watcher.pid}/fdinfo/*", shell=True, capture_output=True, text=True)
+    return f" ino:{site.spool(job).stat().st_ino:x} " in descriptors.stdout
 
 
 def test_one_instance_a_host(site):
@@ -113,6 +132,95 @@ def test_a_slow_epilog_is_not_the_jobs_time_and_finds_the_spool_copy(site):
     assert f"job {inside}.1 exceeded hard" in (site.execd_spool() / "messages").read_text()
     assert site.why(inside)[0]["reason"] == "completed" and not site.records(inside)
     assert key_values((site.directory / f"copy.{killed}").read_text()) == site.records(killed)[0]
+
+
+def test_a_record_that_the_store_never_takes_holds_back_no_other(site):
+    outbox, blocker = site.execd_spool() / "sgetools/outbox", site.write(site.home / "records/jobs/999", "no folder")
+    for name in ("999000-1-9999999999999-node1", "notes.txt", "1-1-1-folder/x"):
+        site.write(outbox / name, "")
+    for job in (site.submit("exit 5"), site.submit("exit 5")):
+        assert site.await_records(job)[0]["exit_status"] == "5"
+    wait_until(lambda: snapshot(site)["undelivered"] == 2, "the snapshot to count them")
+    blocker.unlink()
+    shutil.rmtree(outbox / "1-1-1-folder")
+    wait_until(lambda: not snapshot(site)["problem"], "the trouble to pass")
+
+
+@pytest.mark.parametrize("damage", ['{"position": ["a", null], "jobs": {}}', "[]", "\udcff{", "a folder"])
+def test_a_damaged_memory_and_stray_files_stop_nothing(site, damage):
+    site.watcher.stop()
+    state = site.execd_spool() / "sgetools"
+    for name in ("devices", "scratch", "epilogs", "stranded", "judged"):
+        for stray in ("README", "7.1.1.1~", "7.1.1.99999", "8.1.1.1/inside"):
+            site.write(state / name / stray, "a\nb\nc\nd")
+        site.run(["chown", "-R", site.admin, state / name])
+    (saved := state / "watcher.json").unlink()
+    saved.mkdir() if damage == "a folder" else saved.write_text(damage, errors="surrogateescape")
+    site.run(["chown", site.admin, saved])
+    site.watcher, started = start_watcher(site, "node1"), time.time()
+    assert site.await_records(site.submit("sleep 100", "-l h_rt=1"))[0]["limit"] == "h_rt"
+    wait_until(lambda: snapshot(site)["time"] > started, "a heartbeat")
+    if damage == "a folder":
+        assert "cannot save" in snapshot(site)["problem"]
+        saved.rmdir()
+        wait_until(saved.exists, "the memory to be saved")
+
+
+@given(st.data())
+def test_any_damage_to_the_memory_is_noticed_or_harmless(tmp_path_factory, data):
+    node = NodeState(str(tmp_path_factory.mktemp("spool")))
+    os.mkdir(node.path)
+    attempt = Attempt(7, 1, 5, "node1", limits={"h_rt": Limit(3)})
+    job = TrackedJob(attempt, Peaks(pids=(1,), series=((1, 2, 3),)), [ExecdEvent(1, "limit", 7, 1, "", 0, 0, "", "")])
+    memory.save(node, Position(1, 2), jobs := {"/spool/active_jobs/7.1": job})
+    assert memory.load(node) == (Position(1, 2), jobs)
+    text = Path(node.watcher_memory).read_text()
+    place = data.draw(st.sampled_from(list(re.finditer(r'"[^"]*"|\d+|false|\[[^][]*]', text))))
+    other = data.draw(st.sampled_from(["null", '"x"', "-1", "[]", "{}", "1e999", "[[1]]"]))
+    Path(node.watcher_memory).write_text(text[: place.start()] + other + text[place.end() :])
+    position, loaded = memory.load(node)
+    for each in loaded.values():
+        each.add_sample([ProcessSample(1, 1, "sh", "running", 1, 1, 1)], 10)
+        assert json.loads(make_snapshot([each]))["jobs"] and diagnose(Evidence(each.attempt, 9, events=each.events))
+    assert position is None or position.offset >= 0
+
+
+@needs_root
+def test_a_slow_nvidia_smi_holds_nothing_up(site):
+    smi = site.write(
+        "slow/nvidia-smi", f"#!/bin/sh\nuntil [ -e {site.directory}/answer ]; do sleep 0.2; done; echo 0, 16\n", 0o755
+    )
+    information = site.write("driver/nvidia/gpus/0000:3b:00.0/information", "Device Minor: 0\nGPU UUID: GPU-a\n")
+    site.watcher.stop()
+    site.run(["mount", "--bind", information.parents[3], "/proc/driver"])
+    with site.settings('[watcher]\ninterval = 1\n[devices.gpu]\ndiscover = "nvidia"'):
+        site.watcher = site.spawn([*SGETOOLS, "watch"], env={"PATH": f"{smi.parent}:/usr/bin:/bin"})
+        memories = lambda: [device["memory"] for device in snapshot(site)["devices"]]  # noqa: E731
+        wait_until(lambda: memories() == [None], "a snapshot with the device", 15)
+        assert site.await_records(site.submit("exit 6"))
+        (site.directory / "answer").touch()
+        wait_until(lambda: memories() == [16 << 20], "the answer to be used", 15)
+    site.watcher.stop()
+    site.run(["umount", "/proc/driver"])
+    site.watcher = start_watcher(site, "node1")
+
+
+def test_kept_directories_are_judged_once_and_then_left_alone(site):
+    site.configure(execd_params="KEEP_ACTIVE=true")
+    old = site.finish(site.submit("exit 7"))
+    running = site.submit("[ $RESTARTED = 0 ] && exec sleep 100; exit 8")
+    site.await_records(old)
+    site.await_state(running, "r")
+    wait_until(lambda: is_watched(site, running) and not is_watched(site, old), "the old one to be put aside")
+    shutil.rmtree(next(site.home.glob(f"records/jobs/*/{old}")))
+    time.sleep(6)  # Until the watcher has saved its memory again.
+    site.watcher.stop()
+    unseen = site.finish(site.submit("exit 9"))
+    site.watcher = start_watcher(site, "node1")
+    site.run(["qmod", "-rj", str(running)])
+    assert [record["exit_status"] for record in site.await_records(running, 2)] == ["137", "8"]
+    assert site.await_records(unseen)[0]["exit_status"] == "9" and not site.records(old)
+    site.configure(execd_params="ENABLE_ADDGRP_KILL=true")
 
 
 def test_old_records_are_pruned_only_when_that_is_set(site):

@@ -135,8 +135,14 @@ def test_a_way_of_dying(site, name):
     else:
         (record,) = site.await_records(job)
         assert has(record, way.expected), record
-        is_told = record["message"] in site.errors(job) + site.output(job)
-        assert is_told == (site.mode != "watcher" and way.needs != "watcher" and record["reason"] != "exit_status")
+        if (
+            site.mode == "watcher"
+            or record["reason"] == "exit_status"
+            or name in ("a bad output path", "a bad directory")
+        ):
+            assert record["message"] not in site.errors(job) + site.output(job)
+        else:
+            wait_until(lambda: record["message"] in site.errors(job) + site.output(job), "the owner to be told", 10)
     first, *later = site.why(job)
     assert has(first, (way.expected or {"reason": "completed"}) | way.why), first
     assert [answer["reason"] for answer in later] == (["completed"] if name == "qmod -rj" else [])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Iterator, Sequence
 
@@ -21,11 +20,6 @@ _SUBMIT = "-terse -N sgetools-probe -o /dev/null -j y -wd / -r n -b y -shell no 
 def probe(patient: Patient, options: Sequence[str], timeout: float) -> Iterator[Finding]:
     cell, store = patient.cell, RecordStore(patient.settings.records)
     waiting: dict[int, str] = {}
-    for name, own in (("min_uid", os.getuid()), ("min_gid", os.getgid())):
-        if any(own < int(values.get(name, 0)) for values in (patient.cluster, *patient.survey.hosts.values())):
-            problem = f"no job was sent, because one of yours would put its queue in error: you are below {name}."
-            yield Finding(WARNING, "probe", problem, "Run sgetools doctor --probe as an ordinary user.")
-            return
     try:
         for host in patient.hosts:
             try:

@@ -81,6 +81,8 @@ class Evidence(NamedTuple):
     refusal: str = ""
     """The prolog's."""
     kill_requested: bool = False
+    is_migrating: bool = False
+    """Whether the shepherd stopped a checkpointing job so that it can go on elsewhere."""
     shepherd_lost: bool = False
     events: tuple[ExecdEvent, ...] = ()
     """execd's lines on this job since the attempt began."""

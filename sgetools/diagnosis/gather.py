@@ -33,6 +33,7 @@ def read_evidence(spool: JobSpool, attempt: Attempt, more_events: Iterable[Execd
         attempt,
         now=time.time(),
         kill_requested=kill_was_requested(spool),
+        is_migrating=os.path.exists(f"{spool.path}/checkpointed"),
         failed=spool.number("exit_status"),
         complaint=complaint_in(spool.read("error")),
         refusal=notes.refusal if notes else "",

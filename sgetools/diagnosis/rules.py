@@ -106,6 +106,13 @@ def completed(evidence: Evidence) -> Verdict | None:
     return None
 
 
+def migrated(evidence: Evidence) -> Verdict | None:
+    if not (evidence.is_migrating and evidence.usage) or evidence.kill_requested:
+        return None
+    message = f"Stopped{after(evidence)} to be moved, and goes on from its checkpoint."
+    return Verdict("rescheduled", OBSERVED, message, "the shepherd marked it as checkpointed")
+
+
 def host_lost(evidence: Evidence) -> Verdict | None:
     logged = next((event for event in evidence.events if event.kind == SHEPHERD_LOST), None)
     if evidence.usage or not (logged or evidence.shepherd_lost):
@@ -234,6 +241,7 @@ RULES = (
     reservation_ended,
     hard_limit_logged,
     completed,
+    migrated,
     host_lost,
     soft_limit_logged,
     limit_reached_without_a_log,

@@ -5,6 +5,7 @@ from __future__ import annotations
 SHEPHERD_LOST = 19
 REQUEUED = 25
 APPLICATION_ERROR = 30
+AFTER_JOB = 100
 
 # The steps at which a job fails without ever having run.
 START_FAILURES = {
@@ -29,7 +30,7 @@ START_FAILURES = {
 CAUSED_BY_THE_JOB = (11, 26, 27, 28)
 REQUEUEING = frozenset((*START_FAILURES, 12, 13, 14, 15, 17, SHEPHERD_LOST, 24, REQUEUED, APPLICATION_ERROR))
 
-DIED_OF_SIGNAL = frozenset((17, 100))
+DIED_OF_SIGNAL = frozenset((17, AFTER_JOB))
 # The engine says that it killed the job at one of these limits. The codes above 37 are Univa's.
 KILLED_AT = {37: ("h_rt", "h_cpu", "h_vmem"), 44: ("h_rt",), 45: ("h_cpu",), 46: ("h_vmem",), 47: ("h_rss",)}
 CGROUP_OUT_OF_MEMORY = 52

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from sgetools.gridengine.values import epoch_seconds
@@ -30,8 +31,17 @@ def latest_debits(path: str, job_id: int, task_number: int) -> list[Debit]:
             prefix = max(prefixes, key=tail.rfind)
             block = _last_block(tail, prefix)
             if (block and not tail.partition(b"\n")[2].startswith(block[0])) or length >= min(size, _LAST_LOOK):
-                return list(filter(None, map(_parse, block)))
+                return _summed(filter(None, map(_parse, block)))
             length *= 8
+
+
+def _summed(debits: Iterable[Debit]) -> list[Debit]:
+    """Master and slave requests have a line each."""
+    totals: dict[Debit, float] = {}
+    for debit in debits:
+        place = debit._replace(amount=0)
+        totals[place] = totals.get(place, 0) + debit.amount
+    return [place._replace(amount=amount) for place, amount in totals.items()]
 
 
 def _last_block(tail: bytes, prefix: bytes) -> list[bytes]:

@@ -13,8 +13,8 @@ from sgetools.settings import Settings
 
 
 def tell_owner(settings: Settings, record: dict[str, Any]) -> None:
-    # A job that exits non-zero has had its own say.
-    if settings.tell_user and record["reason"] != "exit_status":
+    # A job that exits non-zero has had its own say, and one that migrates goes on.
+    if settings.tell_user and record["reason"] not in ("exit_status", "rescheduled"):
         from sgetools.diagnosis.advice import advise, usable_site_advice
 
         job = ".".join(str(record[key]) for key in ("job_id", "task_id") if key in record)

@@ -15,7 +15,7 @@ from sgetools.hooks.environment import set_variables
 from sgetools.hooks.hook_variables import job_variables
 from sgetools.hooks.job_output import fifo_streams, own_path, tell
 from sgetools.hooks.owed_epilog import OwedEpilog, write_owed
-from sgetools.hooks.refusal import TURNED_AWAY, Refusal, decide, turn_away
+from sgetools.hooks.refusal import ERROR_STATUS, Refusal, decide, turn_away
 from sgetools.job_notes import JobNotes, signed_notes, write_notes
 
 _OUR_EPILOG = re.compile(r"\S+ -i \S+/epilog(?: |$)")
@@ -42,8 +42,7 @@ def run_prolog(context: HookContext) -> int:
             variables = _site_hooks(context, notes, variables) | variables | notes.variables(spool)
     except Refusal as refusal:
         return _refuse(context, refusal, notes or JobNotes("", Requests(), source=""))
-    finally:
-        _leave_work_for_the_end(context, notes)
+    _leave_work_for_the_end(context, notes)
     set_variables(spool, lines, variables)
     return 0
 
@@ -52,7 +51,11 @@ def _refuse(context: HookContext, refusal: Refusal, notes: JobNotes) -> int:
     spool, settings = context.spool, context.settings
     write_notes(spool, notes._replace(refusal=str(refusal)))
     if turn_away(refusal, spool, notes.owner or spool.config("job_owner")):
-        return TURNED_AWAY
+        from sgetools.hooks.epilog import run_epilog
+
+        run_epilog(context)
+        return ERROR_STATUS
+    _leave_work_for_the_end(context, notes)
     status, words = decide(refusal, context.node, spool, settings.max_requeues)
     write_notes(spool, notes._replace(refusal=words))
     if not settings.tell_user:  # Otherwise the epilog does.

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import os
-import signal
 import time
 
 from sgetools.children import Errand
 from sgetools.files import list_if_present, read_if_present, write_atomically
+from sgetools.gridengine.failures import AFTER_JOB
 from sgetools.gridengine.spool import JobSpool
 from sgetools.home import NodeState
-from sgetools.privileges import ROOT, Account, acting_as
+from sgetools.privileges import Account, acting_as
 from sgetools.text import encode, printable
 
 REQUEUE_STATUS, ERROR_STATUS = 99, 100
-# The entry script makes this 0, for a shepherd that has been told to kill the job, and skips the site's own prolog.
-TURNED_AWAY = 256
 _FORGET_AFTER = 86400
 _CLIENT_WAIT = 5
 
@@ -35,14 +33,15 @@ def decide(refusal: Refusal, node: NodeState, spool: JobSpool, most: int) -> tup
             if (count := _count(node, f"{spool.job_id}.{spool.task_number}", most)) <= most:
                 return REQUEUE_STATUS, f"{refusal}; it goes back to the queue ({count} of at most {most} times)"
     words = f"{refusal}; it is held in error until `qmod -cj {spool.job_id}`, or removed if it came through DRMAA"
-    _explain_error_state(spool, str(refusal))
+    _append(spool, "error", f"sgetools: {refusal}")  # `qstat -j` and the engine's mail give its first line.
     return ERROR_STATUS, words
 
 
 def turn_away(refusal: Refusal, spool: JobSpool, owner: str) -> bool:
-    """Tell the person at a qrsh or qlogin why it does not start, and have the job ended. Return whether that worked.
+    """Tell the person at a qrsh or qlogin why it does not start, and have the job removed. Return whether that worked.
 
-    Sent back, the job would be removed in silence, or leave its client waiting for ever.
+    Sent back, the job would be removed in silence, or leave its client waiting for ever. The code in `exit_status` is
+    one that puts nothing in error, and with any code there the shepherd starts neither the job nor an epilog.
     """
     if not spool.config("qrsh_control_port"):
         return False
@@ -53,15 +52,18 @@ def turn_away(refusal: Refusal, spool: JobSpool, owner: str) -> bool:
         Errand(lambda: dismiss_client(spool, text), Account.named(owner)).result(_CLIENT_WAIT)
     except (OSError, KeyError):
         return False
-    with acting_as(ROOT):
-        os.kill(spool.number("pid"), signal.SIGTSTP)  # How execd asks a shepherd for a kill.
+    return _append(spool, "exit_status", str(AFTER_JOB))
+
+
+def _append(spool: JobSpool, name: str, line: str) -> bool:
+    """Add a line to one of the shepherd's files that belong to the job's owner. Return whether that worked."""
+    path = f"{spool.path}/{name}"
+    try:
+        with acting_as(Account.owning(path)), open(path, "ab") as file:
+            file.write(encode(f"{printable(line)}\n"))
+    except OSError:
+        return False
     return True
-
-
-def _explain_error_state(spool: JobSpool, reason: str) -> None:
-    """The first line of `error` is what `qstat -j` and the engine's mail give as the reason."""
-    with contextlib.suppress(OSError), acting_as(ROOT), open(f"{spool.path}/error", "ab") as file:
-        file.write(encode(f"sgetools: {printable(reason)}\n"))
 
 
 def _count(node: NodeState, task: str, most: int) -> int:

@@ -288,6 +288,7 @@ class Sandbox:
         if capabilities.passes_loader_variables:
             with contextlib.suppress(SandboxError):  # The cell works without, and `install` then says what it needs.
                 self._layout.add_command("busybox", next(unpacked_packages("busybox").glob("**/bin/busybox")))
+                self.run(["ln", "-s", self._layout.commands / "busybox", "/usr/local/bin"])
 
     def _check_interpreter(self) -> None:
         done = self.run([sys.executable, "-c", "import sgetools.errors"], user=self.users[0], check=False)

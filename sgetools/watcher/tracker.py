@@ -28,7 +28,7 @@ from sgetools.watcher.recorder import Recorder
 log = logging.getLogger("sgetools.watch")
 
 # None of these is the job's to write, so it cannot keep the watcher busy.
-_NEWS = frozenset(("pid", "job_pid", "sgetools", "usage"))
+_NEWS = frozenset(("pid", "job_pid", "addgrpid", "sgetools", "usage"))
 
 
 class Tracker:
