@@ -2,12 +2,12 @@
 
 import collections
 import contextlib
+import functools
 import itertools
 import json
 import os
 import shutil
 import sys
-import threading
 from pathlib import Path
 
 import pytest
@@ -27,7 +27,6 @@ _ACCOUNTING_KEYS = (
     "qname", "hostname", "group", "owner", "job_name", "job_number", "account", "priority", "submission_time",
     "start_time", "end_time", "failed", "exit_status",
 )  # fmt: skip
-_COPYING = threading.Lock()
 # A FUSE file system whose server never says a word.
 _HANG = """import ctypes, os, sys, time
 options = b"fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other" % os.open("/dev/fuse", os.O_RDWR)
@@ -86,15 +85,13 @@ class Site(Sandbox):
         """Have a stock cell's scheduler run every second. It is all that the tests do not wait for."""
         self.configure_scheduler(schedule_interval="0:0:1", flush_submit_sec=1, flush_finish_sec=1)
 
-    def drmaa_variables(self):
-        """Where the engine's DRMAA library and a program that uses it are."""
-        library, program = self.directory / "libdrmaa.so", self.directory / "drmaa_job.py"
-        with _COPYING:
-            if not library.exists():
-                own = next(self.root.glob("lib/*/libdrmaa.so*"), None)
-                shutil.copy(own or next(unpacked_packages("drmaa").glob("**/libdrmaa.so.1.0")), library)
-                shutil.copy(CHECKOUT / "tests/drmaa_job.py", program)
-        return {"LIBDRMAA": str(library), "DRMAA_JOB": str(program)}
+    @functools.cached_property
+    def drmaa(self):
+        """A command that runs one job through the engine's DRMAA library. Add qsub's options and the job's command."""
+        own = next(self.root.glob("lib/*/libdrmaa.so*"), None)
+        library = shutil.copy(own or next(unpacked_packages("drmaa").glob("**/libdrmaa.so.1.0")), self.directory)
+        program = shutil.copy(CHECKOUT / "tests/drmaa_job.py", self.directory)
+        return ["env", f"LD_PRELOAD={library}", PYTHON, program, library]  # Its jemalloc cannot be loaded later.
 
     def write(self, path, text, mode=0o644):
         """As the admin user would, and in one step."""

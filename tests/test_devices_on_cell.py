@@ -98,7 +98,7 @@ def test_stray_files_among_the_leases_stop_nothing(site):
 @needs_root
 @pytest.mark.parametrize("has_orphan", [False, True])
 def test_another_job_with_a_dead_jobs_group_does_not_keep_its_device(site, has_orphan):
-    site.configure(gid_range="20000-20001", execd_params="NONE")
+    site.configure(gid_range="20000-20003", execd_params="NONE")
     dead, _ = holding(site, "-r n -l gpu=2")
     group, pid = ((site.spool(dead) / name).read_text().strip() for name in ("addgrpid", "job_pid"))
     site.kill_shepherd(dead, and_job=not has_orphan)

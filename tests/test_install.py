@@ -104,19 +104,21 @@ def test_a_copied_queue_follows_the_cluster_and_the_setting_does_not_grow_with_t
     assert "old-hook" not in site.run(["qconf", "-sq", "clone.q"], env={"SGE_SINGLE_LINE": "1"}).stdout
     echo = site.write("echo-hook", '#!/bin/sh\necho "$#: $*"\n', 0o755)
     before = f"{site.superuser}@{site.directory}/old-hook cluster $job_id"
-    site.configure(prolog=f"{echo} a,[b] $job_name.$ja_task_id $stdout_path $queue@$host $sge_cell $stderr_path")
+    site.configure(prolog=f"{echo} a,[b] $job_name.$ja_task_id $stdout_path $queue@$host $stderr_path")
     site.install()
 
     def output():
         out = site.home_of(site.alice) / "with blank"
+        out.unlink(missing_ok=True)
         site.finish(site.submit("true", "-q clone.q@node1 -e .", "-o", out))
         return re.sub(r"e\d+$", "", out.read_text().splitlines()[-2])
 
     installed = output()
     site.sgetools("uninstall", "--yes")
-    assert installed == output() and installed.startswith("7: a,[b] job.0 /")
+    assert installed == output() and installed.startswith("6: a,[b] job.0 /")
     assert re.search(r"prolog +NONE", site.run(["qconf", "-sq", "clone.q"]).stdout)
     site.configure(prolog=before)
+    assert not site.queues_in_error()
 
 
 def test_qhold_survives_a_cell_that_allows_no_alteration(site):

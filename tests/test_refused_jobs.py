@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import PYTHON, Site, needs_root, wait_until
+from support import Site, needs_root, wait_until
 
 SHORTAGE = '[hooks]\nmax_requeues = 0\n[devices.gpu]\nids = [0]\nvariables = "V"\n'
 CAUSE = "it needs 2 gpu, and node1 has 1 of 1 free"
@@ -49,8 +49,7 @@ def test_a_batch_jobs_error_state_gives_the_cause(site):
 
 
 def test_a_drmaa_job_is_removed_and_nothing_says_that_it_waits(site):
-    program = [PYTHON, *reversed(site.drmaa_variables().values())]
-    done = site.run([*program, "-N job -l gpu=2", "/bin/true"], user=site.alice)
+    done = site.run([*site.drmaa, "-N job -l gpu=2", "/bin/true"], user=site.alice)
     job = site.finish(done.stderr.split()[1])
     wait_until(lambda: not site.state(job), "the job to be removed")
     assert (

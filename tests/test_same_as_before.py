@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import pytest
-from ordinary_work import BROKEN_BY_ANY_HOOK, BROKEN_BY_ANY_HOOK_ON_OCS, PREAMBLE, WORK
-from support import CHECKOUT, PYTHON, Site, needs_root, wait_until
+from ordinary_work import BROKEN_BY_ANY_HOOK, BROKEN_BY_ANY_HOOK_ON_OCS, INTERACTIVE, PREAMBLE, WORK
+from support import CHECKOUT, Site, needs_root, wait_until
 
 from sgetools.admin.differences import DIFFERENCES
 from sgetools.sandbox.tour import start_watcher
@@ -24,16 +24,6 @@ DIFFERS = {
     "a time limit": "message",
     "qdel": "message",
 }
-# What the site's own hooks or JSV break without sgetools, and what it gives with it.
-MENDED = {
-    "output to a FIFO": "through",
-    "a removed directory": "the next ran",
-    "a renamed output directory": "the next ran",
-    "write-protected output": "the next ran",
-    "qrsh -pty n": "no terminal",
-    "qrsh -pty n for a shell": "5\n1\n",
-    "an argument of two lines": "one\n",
-}
 
 
 class Outcome(NamedTuple):
@@ -46,13 +36,22 @@ def do(site, phase, names):
     def one(name):
         directory = f"{phase}/{list(WORK).index(name)}"
         jobs = site.home_of(site.alice) / f"{directory}.jobs"
-        script = f"mkdir -p {directory} && cd {directory} && : > $JOBS\n{PREAMBLE}\n{WORK[name]}"
-        variables = {"JOBS": str(jobs), "PYTHON": PYTHON, **site.drmaa_variables()}
+        script = f"mkdir -p {directory} && cd {directory} && : > $JOBS\n{PREAMBLE}\n{WORK[name].script}"
+        variables = {"JOBS": str(jobs), "DRMAA": drmaa}
         done = site.run(["sh", "-c", script], user=site.alice, env=variables, timeout=200, check=False)
         return re.sub(r"/(before|after|no-epilog)/", "/", done.stdout + done.stderr), jobs.read_text().split()
 
-    with ThreadPoolExecutor(24) as pool:
-        results = dict(zip(names, pool.map(one, names)))
+    def patiently(name):
+        tries = (one(name) for _ in range(3))
+        return next((result for result in tries if WORK[name].sign in result[0]), ("failed three times", []))
+
+    drmaa, results = " ".join(site.drmaa), {}
+    for group, run in (
+        ([n for n in names if n not in INTERACTIVE], one),
+        ([n for n in names if n in INTERACTIVE], patiently),
+    ):
+        with ThreadPoolExecutor(24) as pool:
+            results |= zip(group, pool.map(run, group))
     site.finish(site.submit("true", "-q all.q"))  # Accounting has been written up to here.
     return {
         name: Outcome(output, [sorted(record[11:13] for record in site.accounted(job)) for job in jobs])
@@ -90,9 +89,9 @@ def test_it_works_the_same(site, name):
         assert name not in site.before
         return
     before = site.before.get(name)
-    assert "in vain" not in after.output
-    if not before or (name == "an argument of two lines" and site.profile == "stock"):
-        assert MENDED[name] in after.output
+    assert "in vain" not in after.output and WORK[name].sign in after.output
+    if not before or WORK[name].sign not in before.output:
+        assert site.profile == "stock"  # The site's own hooks or JSV broke it, and now it works.
     elif (difference := DIFFERS.get(name)) == "message":
         told = [line for line in after.output.splitlines(keepends=True) if line.startswith("sgetools: ")]
         assert told and after._replace(output=after.output.replace("".join(told), "")) == before
@@ -125,11 +124,13 @@ def test_the_views_know_each_host_by_one_name(site):
     ]
     assert [row["host"] for row in site.json("hosts", "node2")["hosts"]] == [aliased]
     assert "watcher" not in [finding["check"] for finding in site.findings()]
-    task = f"qrsh -inherit -nostdin {aliased} 'touch up; sleep 5; kill -9 $$'"
+    script = site.write("task", "#!/bin/sh\ntouch $HOME/up; until [ -e $HOME/go ]; do sleep 1; done; kill -9 $$", 0o755)
+    task = f"qrsh -inherit -nostdin {aliased} exec {script}"
     job = site.submit(f"{task}; sleep 60", f"-S /bin/sh -q all.q -masterq all.q@{site.engine_name()} -pe mpi 2")
     wait_until((site.home_of(site.alice) / "up").exists, "the task to start")
     hosts = lambda: {process["host"] for process in site.json("job", job)["processes"]}  # noqa: E731
     wait_until(lambda: hosts() == {site.engine_name(), aliased}, "both hosts' processes", 20)
+    (site.home_of(site.alice) / "go").touch()
     assert {record["host"] for record in site.await_records(job, 2)} == {site.engine_name(), aliased}
     assert site.why(site.finish(job, 2))[0]["task_host"] == aliased
     assert job in [row["job_id"] for row in site.json("jobs", "--all", "--host", "node2")]

@@ -217,8 +217,10 @@ def test_kept_directories_are_judged_once_and_then_left_alone(site):
     site.watcher.stop()
     unseen = site.finish(site.submit("exit 9"))
     site.watcher = start_watcher(site, "node1")
-    site.run(["qmod", "-rj", str(running)])
-    assert [record["exit_status"] for record in site.await_records(running, 2)] == ["137", "8"]
+    # 8.1.9 would rerun it in the same directory, and itself go by the first attempt's files.
+    command, statuses = (["qmod", "-rj"], ["137", "8"]) if site.is_ocs else (["qdel"], ["137"])
+    site.run([*command, str(running)])
+    assert [record["exit_status"] for record in site.await_records(running, len(statuses))] == statuses
     assert site.await_records(unseen)[0]["exit_status"] == "9" and not site.records(old)
     site.configure(execd_params="ENABLE_ADDGRP_KILL=true")
 
