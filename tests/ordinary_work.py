@@ -144,6 +144,11 @@ WORK = {
         mkfifo pipe; job=$(echo 'echo one; sleep 2' | sub -o pipe); timeout 100 head -1 pipe; gone $job""",
     ),
     "a removed directory": Work("the next ran", "mkdir w; then_next $(echo 'rm -r $PWD' | sub -wd $PWD/w -o $PWD/out)"),
+    "a removed directory, waited for": Work(
+        "sync: ",
+        r"""mkdir s d; qsub -sync y -q all.q -wd $PWD/s -o /dev/null -j y -b y rmdir $PWD/s >/dev/null 2>&1; echo sync: $?
+        $DRMAA "-q all.q -wd $PWD/d -o /dev/null -j y" /bin/rmdir $PWD/d 2>/dev/null""",
+    ),
     "a renamed output directory": Work("the next ran", "mkdir w; then_next $(echo 'mv w done' | sub -o w/out)"),
     "write-protected output": Work(
         "the next ran", "mkdir w; then_next $(echo 'chmod -R a-w w' | sub -o w/); chmod -R u+w w"
@@ -192,6 +197,7 @@ BROKEN_BY_ANY_HOOK = (
     "output to a FIFO",
     "a FIFO whose reader leaves",
     "a removed directory",
+    "a removed directory, waited for",
     "a renamed output directory",
     "write-protected output",
 )

@@ -125,6 +125,15 @@ class Site(Sandbox):
         assert done.returncode and "has been submitted" not in done.stdout
         return " ".join((done.stderr + done.stdout).split())
 
+    def answer_with(self, line, options):
+        """What qsub says of a job when the cell's JSV answers with this line. Empty if the job is taken."""
+        cases = f"START) echo STARTED ;; QUIT) exit ;; BEGIN) printf '{line}\\nRESULT STATE CORRECT\\n' ;;"
+        script = f"#!/bin/sh\nwhile read -r line; do case $line in {cases} esac; done\n"
+        self.configure(jsv_url=self.write(f"scripts/{next(self._scripts)}.jsv", script, 0o755))
+        return self.run(
+            ["qsub", "-h", *options.split(), "-b", "y", "true"], user=self.alice, check=False
+        ).stderr.strip()
+
     def held(self, options="", *more, **keywords):
         """What qstat says of a job submitted on hold, with its hard requests under `hard`."""
         job = self.submit("true", f"-h {options}", *more, **keywords)

@@ -1,11 +1,12 @@
-"""What only Open Cluster Scheduler has, on a real cell of it. tests/test_captures.py has the same from its files."""
+"""What only Open Cluster Scheduler has, on a real cell of it."""
 
+import json
 import re
 import shutil
 import subprocess
 
 import pytest
-from support import Site, needs_root, python, wait_until
+from support import CAPTURES, Site, needs_root, python, wait_until
 
 from sgetools.sandbox.tour import start_watcher
 
@@ -181,3 +182,8 @@ def test_min_uid_holds_for_users_and_not_for_the_hooks(site):
 def test_uninstall_gives_the_shepherd_back(site):
     site.sgetools("uninstall", "--yes")
     assert f"{site.directory}/own-shepherd" in site.run(["qconf", "-sconf"], env={"SGE_SINGLE_LINE": "1"}).stdout
+
+
+@pytest.mark.parametrize("case", json.loads((CAPTURES / "ocs-9.1.4/site/jsv-answers.json").read_text()))
+def test_the_captured_refusals_are_the_engines(site, case):
+    assert site.answer_with(case["line"], case["options"]) == case["refusal"]

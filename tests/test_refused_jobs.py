@@ -49,13 +49,15 @@ def test_a_batch_jobs_error_state_gives_the_cause(site):
 
 
 def test_a_drmaa_job_is_removed_and_nothing_says_that_it_waits(site):
-    done = site.run([*site.drmaa, "-N job -l gpu=2", "/bin/true"], user=site.alice)
-    job = site.finish(done.stderr.split()[1])
+    with site.settings(SHORTAGE.replace("max_requeues = 0", "max_requeues = 1")):
+        done = site.run([*site.drmaa, "-N job -l gpu=2", "/bin/true"], user=site.alice)
+    job = site.finish(done.stderr.split()[1], 2)
     wait_until(lambda: not site.state(job), "the job to be removed")
     assert (
         done.stdout != "exited 0\n"
         and CAUSE in site.errors(job)
         and "removed if it came through DRMAA" in site.errors(job)
     )
-    (answer,) = site.why(job)
+    first, answer = site.why(job)
+    assert "goes back to the queue" in first["message"]
     assert CAUSE in answer["message"] and "no longer in the queue" in answer["advice"] and "fix" not in answer

@@ -18,6 +18,7 @@ DIFFERS = {
     "qalter -l and -q": "qalter",
     "an argument like the protocol": "newline",
     "a removed directory": "removed directory",
+    "a removed directory, waited for": "removed directory",
     "a renamed output directory": "removed directory",
     "write-protected output": "removed directory",
     "a small h_vmem": "small limit",
@@ -95,6 +96,10 @@ def test_it_works_the_same(site, name):
     elif (difference := DIFFERS.get(name)) == "message":
         told = [line for line in after.output.splitlines(keepends=True) if line.startswith("sgetools: ")]
         assert told and after._replace(output=after.output.replace("".join(told), "")) == before
+    elif name == "a removed directory, waited for":
+        assert (
+            before.output == "sync: 0\nexited 0\n" and "sync: 0" not in after.output and "exited 0" not in after.output
+        )
     elif difference == "removed directory":
         assert after.output == before.output == "the next ran\n"
         assert after.endings[0] in ([["26", "0"]], [["28", "0"]]) and after.endings[1:] == before.endings[1:]

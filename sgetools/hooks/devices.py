@@ -149,4 +149,6 @@ def _give(path: str, holder: Lease | None) -> None:
     if (status.st_uid, status.st_gid, status.st_mode & 0o777) != (user, group, mode):
         os.chmod(path, 0)
         os.chown(path, user, group)
+        with contextlib.suppress(OSError):  # An owner may have left an ACL, which the next group's mode would revive.
+            os.removexattr(path, "system.posix_acl_access")
         os.chmod(path, mode)
