@@ -12,6 +12,7 @@ from sgetools.gridengine.engines import Engine
 from sgetools.home import Home
 
 FORMAT = 1
+USUAL_JSV_TIMEOUT = 10
 HOOKS = ("prolog", "epilog")
 
 
@@ -36,6 +37,7 @@ class Installation(NamedTuple):
     has_epilog: bool = True
     inherited: dict[str, dict[str, str]] = {}
     """The site's hooks for queues that have none of their own: by step, then by host. The cluster's is under ""."""
+    jsv_timeout: float = USUAL_JSV_TIMEOUT
 
     @property
     def cell(self) -> Cell:

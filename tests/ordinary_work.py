@@ -9,7 +9,7 @@ from typing import NamedTuple
 PREAMBLE = r"""
 sub() { qsub -terse -cwd -S /bin/sh -j y -o out -q all.q "$@" | cut -d. -f1 | tee -a "$JOBS"; }
 state() { qstat | awk -v job=$1 '$1 == job { print $5; exit }'; }
-patiently() { n=0; until eval "$1"; do [ $((n += 1)) -gt 100 ] && echo "in vain: $1" && return; sleep 0.7; done; }
+patiently() { n=0; until eval "$1"; do [ $((n += 1)) -gt 100 ] && echo "in vain: $1" && return; sleep 1; done; }
 until_state() { patiently "[ \"\$(state $1)\" = '$2' ]"; }
 gone() { for each; do until_state $each ""; done; }
 run() { gone $(sub "$@"); cat out; }
@@ -146,7 +146,8 @@ WORK = {
     "a removed directory": Work("the next ran", "mkdir w; then_next $(echo 'rm -r $PWD' | sub -wd $PWD/w -o $PWD/out)"),
     "a removed directory, waited for": Work(
         "sync: ",
-        r"""mkdir s d; qsub -sync y -q all.q -wd $PWD/s -o /dev/null -j y -b y rmdir $PWD/s >/dev/null 2>&1; echo sync: $?
+        r"""mkdir s d
+        qsub -sync y -q all.q -wd $PWD/s -o /dev/null -j y -b y rmdir $PWD/s >/dev/null 2>&1; echo sync: $?
         $DRMAA "-q all.q -wd $PWD/d -o /dev/null -j y" /bin/rmdir $PWD/d 2>/dev/null""",
     ),
     "a renamed output directory": Work("the next ran", "mkdir w; then_next $(echo 'mv w done' | sub -o w/out)"),

@@ -139,9 +139,11 @@ class Site(Sandbox):
         job = self.submit("true", f"-h {options}", *more, **keywords)
         lines = self.run(["qstat", "-j", str(job)], env={"SGE_SINGLE_LINE": "1"}).stdout.splitlines()
         self.run(["qdel", str(job)])
-        facts = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+        facts = {
+            key.strip().replace(" ", "_"): value.strip() for key, _, value in (line.partition(":") for line in lines)
+        }
         lists = {
-            "hard": facts.get("hard resource_list") or facts.get("hard_resource_list", ""),
+            "hard": facts.get("hard_resource_list", ""),
             "env": facts.get("env_list", ""),
         }
         return facts | {key: key_values(text.replace(",", "\n")) for key, text in lists.items()}

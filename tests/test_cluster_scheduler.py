@@ -97,7 +97,7 @@ def test_the_schedule_file_gives_the_same_total(site):
     assert site.granted(job)["scratch"] == 6 << 30
 
 
-@pytest.mark.parametrize("options, ids", [("", "a0"), ("-pe mpi 3", "a0,a1"), ("-pe mpi 2 -scope slave", "")])
+@pytest.mark.parametrize("options, ids", [("", "a0"), ("-pe mpi 4", "a0,a1"), ("-pe mpi 2 -scope slave", "")])
 def test_a_job_gets_the_ids_of_its_own_host(site, options, ids):
     place = "-scope master -q all.q@node1 -scope global" if options else "-q all.q@node1"
     with site.settings('[devices.card]\nvariables = "CARDS"'):

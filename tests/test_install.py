@@ -50,7 +50,8 @@ def test_a_dry_run_and_a_no_change_nothing(site):
     assert "queue own.q: prolog" in done.stdout and "takes qalter -l" in done.stderr
     assert site.sgetools("install", input="n\n", check=False).returncode == 1
     assert "Did you mean own.q?" in site.sgetools("install", "--queue", "onw.q", check=False).stderr
-    assert "does not work as" in site.sgetools("install", "-y", "--env-program", "/bin/true", check=False).stderr
+    complaint = "not linked statically" if site.is_ocs else "does not work as"
+    assert complaint in site.sgetools("install", "-y", "--env-program", "/bin/true", check=False).stderr
     assert configuration(site) == before and not site.home.exists()
 
 

@@ -106,8 +106,8 @@ def test_the_mpi_policy(site):
     site.run(["sh", "-c", "qconf -sp mpi | sed s/mpi/orte/ > orte && qconf -Ap orte"])
     with example(site, "mpi"):
         job = site.held("-l h_rt=60,mem_free=4G -pe orte 16")
-        assert job["parallel environment"].startswith("mpi") and job["reserve"] == "y" and job["hard"]["h_vmem"] == "5G"
-        assert "linear:2" in site.held("-l h_rt=60 -pe smp 2")["binding"]
+        assert job["parallel_environment"].startswith("mpi") and job["reserve"] == "y" and job["hard"]["h_vmem"] == "5G"
+        assert ("bamount=2" if site.is_ocs else "linear:2") in site.held("-l h_rt=60 -pe smp 2")["binding"]
         assert "-pe mpi 8" in site.refusal("-l h_rt=60 -pe mpi 6") and "-l h_rt=" in site.refusal("")
 
 
@@ -161,7 +161,8 @@ def test_the_typed_attributes_reach_the_job(site):
         job = site.held("-a 203501020304 -t 1-2")
     expected = {"job_name": "renamed", "account": "acc", "cwd": "/var", "priority": "-5", "jobshare": "7"}
     expected |= {"reserve": "y", "notify": "TRUE", "merge": "y", "mail_list": "x@y", "context": "k=v"}
-    expected |= {"execution_time": "Wed Jan  2 03:04:00 2036", "job-array tasks": "1-9:1", "soft_queue_list": "all.q"}
+    expected |= {"job-array_tasks": "1-9:1", "soft_queue_list": "all.q"}
+    expected["execution_time"] = "2036-01-02 03:04:00.000000" if site.is_ocs else "Wed Jan  2 03:04:00 2036"
     assert {key: job.get(key) for key in expected} == expected
 
 
@@ -234,3 +235,11 @@ def test_without_python_rules_are_not_skipped_and_the_sites_jsv_still_runs(site)
         assert "policy cannot be applied" in site.refusal("")
     restart_jsvs(site)
     wait_until(lambda: "sure" in site.refusal("-v WISH=no"), "the site's JSV to answer", 10)
+
+
+def test_the_sites_jsv_has_as_long_as_qmaster_gave_it(site):
+    answer = "START) echo STARTED ;; BEGIN) sleep 9; echo RESULT STATE ACCEPT ;;"
+    slow = site.write("slow-jsv", f"#!/bin/sh\nwhile read -r line; do case $line in {answer} esac; done\n", 0o755)
+    site.configure(qmaster_params="jsv_timeout=30", jsv_url=slow)
+    site.install()
+    assert site.held("-l scr=1G")["env"]["SGE_RES_scratch"] == "1G"

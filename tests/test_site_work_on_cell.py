@@ -163,7 +163,7 @@ def test_the_three_sources_agree(site):
 
 @pytest.mark.parametrize("source", ["schedule", "qstat"])
 def test_the_other_sources_follow_qalter(site, source):
-    site.configure(jsv_allowed_mod="h,l_hard")
+    site.configure(jsv_allowed_mod=f"h,{site.engine.capabilities.request_switches[0]}")
     with site.settings(f'[hooks]\nsource = "{source}"'):
         job = site.submit("env", "-h -l scr=1G")
         site.run(["qalter", "-l", "gpu=3", "-h", "U", str(job)], user=site.alice)

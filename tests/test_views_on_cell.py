@@ -51,7 +51,7 @@ def test_jobs_agrees_with_qstat_and_qacct(site):
     assert {job for job, row in rows.items() if not row["end_time"]} == {int(fields[0]) for fields in listed}
     assert all(states[f[4]] in rows[int(f[0])]["task_states"] and rows[int(f[0])]["owner"] == f[3] for f in listed)
     (accounted,), killed = qacct(site, site.killed), rows[site.killed]
-    assert (killed["host"], f"{killed['wallclock']:.0f}s") == (accounted["hostname"], accounted["ru_wallclock"])
+    assert (killed["host"], killed["wallclock"]) == (accounted["hostname"], int(accounted["ru_wallclock"].rstrip("s")))
     assert (killed["state"], killed["reason"], killed["limit"]) == ("failed", "limit_exceeded", "h_rt")
     assert rows[site.array]["task_states"] == {"running": 2, "pending": 1, "failed": 4, "completed": 3}
     assert rows[site.running]["percent"] == 40 and rows[site.running]["priority"] > 0

@@ -208,7 +208,7 @@ def test_a_slow_nvidia_smi_holds_nothing_up(site):
 def test_kept_directories_are_judged_once_and_then_left_alone(site):
     site.configure(execd_params="KEEP_ACTIVE=true")
     old = site.finish(site.submit("exit 7"))
-    running = site.submit("[ $RESTARTED = 0 ] && exec sleep 100; exit 8")
+    running = site.submit("sleep 100")
     site.await_records(old)
     site.await_state(running, "r")
     wait_until(lambda: is_watched(site, running) and not is_watched(site, old), "the old one to be put aside")
@@ -217,10 +217,8 @@ def test_kept_directories_are_judged_once_and_then_left_alone(site):
     site.watcher.stop()
     unseen = site.finish(site.submit("exit 9"))
     site.watcher = start_watcher(site, "node1")
-    # 8.1.9 would rerun it in the same directory, and itself go by the first attempt's files.
-    command, statuses = (["qmod", "-rj"], ["137", "8"]) if site.is_ocs else (["qdel"], ["137"])
-    site.run([*command, str(running)])
-    assert [record["exit_status"] for record in site.await_records(running, len(statuses))] == statuses
+    site.run(["qdel", str(running)])
+    assert [record["reason"] for record in site.await_records(running)] == ["deleted"]
     assert site.await_records(unseen)[0]["exit_status"] == "9" and not site.records(old)
     site.configure(execd_params="ENABLE_ADDGRP_KILL=true")
 

@@ -146,7 +146,8 @@ def test_a_way_of_dying(site, name):
     first, *later = site.why(job)
     assert has(first, (way.expected or {"reason": "completed"}) | way.why), first
     assert [answer["reason"] for answer in later] == (["completed"] if name == "qmod -rj" else [])
-    assert first.get("by") == {"qdel": site.alice, "qdel -f": site.superuser}.get(name)
+    rescheduler = site.superuser if site.is_ocs else None  # 8.1.9 does not keep it.
+    assert first.get("by") == {"qdel": site.alice, "qdel -f": site.superuser, "qmod -rj": rescheduler}.get(name)
 
 
 def test_only_the_task_that_went_over_is_blamed(site):

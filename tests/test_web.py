@@ -98,7 +98,7 @@ def test_the_column_chooser(page):
 
 
 def test_open_a_killed_job_and_read_its_reason(site, page):
-    assert page.locator("#aborts rect.limit_exceeded").count() == 1 and "SGE 8" in page.inner_text("main")
+    assert page.locator("#aborts rect.limit_exceeded").count() == 1 and str(site.engine) in page.inner_text("main")
     follow(page, "#completed tr:has-text('victim') a")
     assert "ran past its limit h_rt=0:00:04" in page.inner_text("#verdict") and "-l h_rt=" in page.inner_text(
         "#verdict"

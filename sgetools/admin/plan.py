@@ -122,6 +122,8 @@ def plan_install(cell: Cell, home: Home, options: Options) -> Plan:
     installation = Installation(
         cell.variables, cell.engine, sys.executable, scripts, [], env.path, has_epilog, inherited
     )
+    if timeout := re.search(r"(?i)\bjsv_timeout=(\d+)", survey.cluster.get("qmaster_params", "")):
+        installation = installation._replace(jsv_timeout=int(timeout[1]))
     changes = []
     for (queue, attribute), value in survey.values.items():
         original = survey.original(queue, attribute)

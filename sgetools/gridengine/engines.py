@@ -16,6 +16,8 @@ class Capabilities(NamedTuple):
     """It picks the ids of an RSMAP consumable, and puts them in `SGE_HGR_<name>`."""
     doubles_backslashes: bool = True
     """In a job's `environment` file."""
+    tells_exit_status: bool = False
+    """An epilog gets `SGE_JOBEXIT_STAT`."""
     passes_loader_variables: bool = True
     """A job's LD_AUDIT and the like reach a hook that runs as root."""
     min_uid_binds_hooks: bool = True
@@ -30,7 +32,9 @@ class Capabilities(NamedTuple):
     """Those that the tests have been run on."""
 
 
-_SON_OF_GRID_ENGINE = Capabilities(passes_loader_variables=False, min_uid_binds_hooks=False, versions_run=("8.1.9",))
+_SON_OF_GRID_ENGINE = Capabilities(
+    tells_exit_status=True, passes_loader_variables=False, min_uid_binds_hooks=False, versions_run=("8.1.9",)
+)
 _CLUSTER_SCHEDULER = Capabilities(
     is_cluster_scheduler=True,
     has_scopes=True,

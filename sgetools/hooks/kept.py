@@ -7,6 +7,7 @@ import pwd
 import re
 from collections.abc import Sequence
 
+from sgetools.gridengine.engines import Capabilities
 from sgetools.gridengine.hook_commands import INHERITED, expand
 from sgetools.gridengine.spool import JobSpool, split_variable
 from sgetools.hooks.context import HookContext
@@ -32,8 +33,9 @@ def run_kept(context: HookContext, step: str, shepherd: str, words: Sequence[str
         words = _expand_inherited(context, words[1], words[3:])
     owner = (notes and notes.owner) or spool.config("job_owner")
     user, path = words[0].split("@", 1) if not words[0].startswith("/") else (owner, words[0])
-    environment = _job_environment(context, shepherd)
-    if step == "epilog" and (usage := spool.usage()):
+    capabilities = read_installation(context.home).engine.capabilities
+    environment = _job_environment(spool, shepherd, capabilities)
+    if step == "epilog" and capabilities.tells_exit_status and (usage := spool.usage()):
         environment.setdefault("SGE_JOBEXIT_STAT", str(usage.exit_status))
     if user != owner:
         is_locale_path = re.compile(r"(LANG|LC_).*=.*/", re.DOTALL).match
@@ -50,15 +52,14 @@ def _expand_inherited(context: HookContext, command: str, relayed: Sequence[str]
     return expand(command, values | {"sge_root": cell.root, "sge_cell": cell.name}, relayed)
 
 
-def _job_environment(context: HookContext, shepherd: str) -> dict[str, str]:
+def _job_environment(spool: JobSpool, shepherd: str, capabilities: Capabilities) -> dict[str, str]:
     """`env -i` kept it from us, so it is put together again: execd's, then the job's, then the shepherd's additions."""
-    spool = context.spool
     try:
         with acting_as(ROOT), open(f"/proc/{shepherd}/environ", "rb") as file:
             inherited = dict(item.partition("=")[::2] for item in decode(file.read()).split("\0"))
     except PermissionError:  # A container without CAP_SYS_PTRACE.
         inherited = {}
-    escapes = r"\\[n\\]" if read_installation(context.home).engine.capabilities.doubles_backslashes else r"\\n"
+    escapes = r"\\[n\\]" if capabilities.doubles_backslashes else r"\\n"
     own = {
         name: re.sub(escapes, lambda match: "\n" if match[0] == "\\n" else "\\", value)
         for name, value in map(split_variable, spool.environment_lines())

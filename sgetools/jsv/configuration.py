@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sgetools.gridengine.complexes import Complexes
 from sgetools.gridengine.engines import Engine
+from sgetools.installation import USUAL_JSV_TIMEOUT
 from sgetools.jsv.policy.rules import Policy, parse_policy
 from sgetools.tables import Table
 
@@ -22,9 +23,14 @@ class JsvConfiguration(NamedTuple):
 
 
 def parse_jsv(
-    document: Table, complexes: Complexes, directory: str, engine: Engine | None, kept: str
+    document: Table,
+    complexes: Complexes,
+    directory: str,
+    engine: Engine | None,
+    kept: str,
+    jsv_timeout: float = USUAL_JSV_TIMEOUT,
 ) -> JsvConfiguration:
-    """`kept` is the JSV that `install` found in the cell."""
+    """`kept` is the JSV that `install` found in the cell, and `jsv_timeout` how long qmaster waits for ours."""
     table = document.table("jsv", ("answer_ahead", "log", "chain", "chain_timeout", "chain_on_error"))
     chain = table.absolute_path("chain", kept) if table.values.get("chain") != "" else ""
     if "chain" in table and chain and not os.access(chain, os.X_OK):
@@ -35,6 +41,6 @@ def parse_jsv(
         answers_ahead=table.flag("answer_ahead", bool(engine and engine.has_been_run)),
         decision_log=table.absolute_path("log", ""),
         chain=chain,
-        chain_timeout=table.number("chain_timeout", 8, 0.01, 600),
+        chain_timeout=table.number("chain_timeout", max(1, jsv_timeout - 2), 0.01, 600),
         chain_on_error=table.choice("chain_on_error", ("reject", "accept")),
     )

@@ -80,7 +80,9 @@ class LivePolicy:
 
     def _parse(self, document: Table, complexes: Complexes) -> JsvConfiguration:
         installation = self._installation
-        return parse_jsv(document, complexes, self._home.path, installation.engine, installation.kept_jsv)
+        return parse_jsv(
+            document, complexes, self._home.path, installation.engine, installation.kept_jsv, installation.jsv_timeout
+        )
 
     def _chain(self, configuration: JsvConfiguration) -> list[Rule]:
         if self._chained and self._chained.path != configuration.chain:
