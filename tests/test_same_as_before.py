@@ -97,9 +97,7 @@ def test_it_works_the_same(site, name):
         told = [line for line in after.output.splitlines(keepends=True) if line.startswith("sgetools: ")]
         assert told and after._replace(output=after.output.replace("".join(told), "")) == before
     elif name == "a removed directory, waited for":
-        assert (
-            before.output == "sync: 0\nexited 0\n" and "sync: 0" not in after.output and "exited 0" not in after.output
-        )
+        assert before.output == "sync: 0\nexited 0\n" and after.output.endswith("aborted\n")
     elif difference == "removed directory":
         assert after.output == before.output == "the next ran\n"
         assert after.endings[0] in ([["26", "0"]], [["28", "0"]]) and after.endings[1:] == before.endings[1:]

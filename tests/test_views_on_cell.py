@@ -132,7 +132,7 @@ def test_tasks(site):
     assert (tasks("-t", "8-"), tasks("-t", "1-10:3"), tasks("-s", "running")) == ([8, 9, 10], [1, 4, 7, 10], [8, 9])
     assert tasks("--exit", "0") == [2, 4, 6] and tasks("-r", "exit_status", "-N", "*.3") == [3]
     (again,) = site.sgetools("tasks", site.array, "--failed", "--ranges", user=site.alice).stdout.split()
-    assert site.held(f"-t {again}")["job-array tasks"] == "1-7:2"
+    assert site.held(f"-t {again}")["job-array_tasks"] == "1-7:2"
 
 
 def test_hosts_agrees_with_qhost_and_gives_a_queues_error_its_cause(site):

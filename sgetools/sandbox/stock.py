@@ -6,7 +6,7 @@ from sgetools.sandbox.layout import Layout, write
 
 SUBORDINATE_QUEUE = "low.q"
 
-_HOOK = '#!/bin/sh\necho "site $1 of $2 as $(id -un)"\n'
+_HOOK = '#!/bin/sh\necho "site $1 of $2 as $(id -un)"\nexit 0 # Under qrsh its output is closed.\n'
 _JSV = """#!/bin/bash
 jsv_on_start() { :; }
 jsv_on_verify() {
