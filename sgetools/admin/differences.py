@@ -11,7 +11,8 @@ DIFFERENCES = {
     "newline": "a job is rejected if a line in one of its arguments imitates the JSV protocol.",
     "removed directory": (
         "a job that removes or closes its working or output directory is in error until the watcher removes it. "
-        "Accounting then says failed 26 or 28, and a program that waits for it may be told that it failed. --no-epilog avoids this."
+        "Accounting then says failed 26 or 28, and a program that waits for it may be told that it failed. "
+        "--no-epilog avoids this."
     ),
     "small limit": (
         "where root cannot lift a job's limits, as in a container, a job with under 16M of h_vmem or h_data "

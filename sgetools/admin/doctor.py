@@ -58,6 +58,12 @@ class Patient:
     def capacities(self) -> dict[str, dict[str, float]]:
         return fetch_capacities(self.cell, self.hosts)
 
+    @cached_property
+    def runs_other_code(self) -> bool:
+        library = deploy.library_path(self.installation.scripts, deploy.read_code())
+        script = read_if_present(f"{self.installation.scripts}/prolog", 16 << 20)
+        return bool(script) and library.encode() not in script
+
     @property
     def has_our_jsv(self) -> bool:
         return self.cluster.get("jsv_url", "").endswith(f"{self.installation.scripts}/jsv")
@@ -72,9 +78,7 @@ def settings_file(patient: Patient) -> Iterator[Finding]:
 
 
 def upgrade(patient: Patient) -> Iterator[Finding]:
-    library = deploy.library_path(patient.installation.scripts, deploy.read_code())
-    script = read_if_present(f"{patient.installation.scripts}/prolog", 1 << 16)
-    if script and library.encode() not in script:
+    if patient.runs_other_code:
         problem = "the JSV and the hooks run other code than this command."
         yield Finding(WARNING, "upgrade", problem, _AGAIN)
     for host, snapshot in patient.snapshots.items():
@@ -115,7 +119,7 @@ def hooks(patient: Patient) -> Iterator[Finding]:
         if missing:
             problem = f"queue {name} runs without the sgetools {' and '.join(missing)}."
             yield Finding(ERROR, "hooks", problem, f"{_AGAIN} --queue {name}")
-    for step in steps:
+    for step in () if patient.runs_other_code else steps:  # An earlier release may not have recorded them.
         if survey.inherited(step) != installation.inherited.get(step, {}):
             problem = f"the site's own {step} has changed since the install, and jobs still run the old one."
             yield Finding(WARNING, "hooks", problem, _AGAIN)

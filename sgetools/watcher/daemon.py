@@ -129,10 +129,6 @@ class Watcher:
             log.info("removed %s from the queue: finished, but in error as no epilog could start", removed.decode())
 
     @property
-    def _release_trouble(self) -> str:
-        return self._release.trouble and f"a finished job stays in error: {self._release.trouble}"
-
-    @property
     def _store(self) -> RecordStore:
         return RecordStore(self._home.settings.records)
 
@@ -157,18 +153,15 @@ class Watcher:
     def _publish(self) -> None:
         self.tracker.save()  # First, so that a job which a snapshot has shown is remembered after a kill.
         settings = self._home.settings
+        stranded = self._release.trouble and f"a finished job stays in error: {self._release.trouble}"
+        troubles = settings.problem, self._delivery.trouble, self._janitor.trouble, stranded, self.tracker.trouble
         snapshot = make_snapshot(
             self.tracker.running,
             host=self._host,
             spool=self._node.execd_spool,
             interval=settings.watcher_interval,
             undelivered=len(outbox.waiting(self._node)) if self._delivery.trouble else 0,
-            problem=settings.problem
-            or self._delivery.trouble
-            or self._janitor.trouble
-            or self._release_trouble
-            or self.tracker.trouble
-            or None,
+            problem=next(filter(None, troubles), None),
             scratch_problem=(settings.scratch and self._janitor.scratch_root_trouble) or None,
             devices=self._device_report.describe(settings.devices),
         )
