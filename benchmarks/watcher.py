@@ -1,6 +1,8 @@
 """The watcher with 250 running jobs: its CPU, its memory, and how soon it has the file."""
 
 import json
+import os
+import shutil
 import statistics
 import time
 
@@ -9,7 +11,7 @@ from support import Site, wait_until
 
 from sgetools.sandbox.tour import start_watcher
 
-JOBS, SECONDS = 250, 60
+JOBS, KEPT, SECONDS = 250, 10_000, 60
 
 
 def cpu_seconds(process):
@@ -20,7 +22,7 @@ def cpu_seconds(process):
 with Site(slots=JOBS + 10) as site:
     site.install()
     site.configure_queue(epilog="NONE")  # The watcher alone must be quick enough.
-    start_watcher(site, "node1")
+    started = start_watcher(site, "node1")
     (watcher,) = processes_of("sgetools watch")[:1]
     site.submit("sleep 3600; true", f"-t 1-{JOBS} -l h_vmem=1G")
     snapshot = site.home / "records/hosts/node1.json"
@@ -45,4 +47,17 @@ with Site(slots=JOBS + 10) as site:
     show("median seconds from a job's end to its file in the store", statistics.median(delays))
     judge("the longest of 20", max(delays), 1)
     judge("resident memory in MB", watcher.memory_info().rss / 1e6, 50)
+
+    site.configure(execd_params="KEEP_ACTIVE=true")
+    kept = site.spool(site.finish(site.submit("exit 1")))
+    started.stop()
+    for job in range(100_000, 100_000 + KEPT):
+        os.utime(shutil.copytree(kept, site.spool(job)), (time.time() - 86400,) * 2)
+    start_watcher(site, "node1")
+    (watcher,) = processes_of("sgetools watch")[:1]
+    time.sleep(15)
+    before = cpu_seconds(watcher)
+    time.sleep(SECONDS)
+    judge(f"percent of a core with {KEPT} kept directories too", 100 * (cpu_seconds(watcher) - before) / SECONDS, 2)
+    judge("old jobs posted again", len(list(site.home.glob("records/jobs/1??"))), 0)
 conclude()

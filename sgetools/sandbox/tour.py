@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from sgetools.grants import RESERVED
 from sgetools.gridengine.cell import parse_attributes
 from sgetools.sandbox.cell import Sandbox
 from sgetools.sandbox.errors import SandboxError
@@ -78,7 +79,9 @@ def tour(cell: Sandbox) -> Iterator[Stop]:
         engine_says = [f"failed {failed}, exit_status {status}"]
         if name == _JOBS[0][1]:
             output = (cell.home_of(user) / f"{name}.o{job}").read_text().splitlines()
-            yield Stop(command, ["neither the job nor its prolog is told the request or the total"], output)
+            engines_own = [line for line in output if line.startswith("SGE_HGR_")]
+            silence = ["neither the job nor its prolog is told the request or the total"]
+            yield Stop(command, engines_own or silence, [line for line in output if line.startswith(RESERVED)])
             continue
         last = json.loads(cell.run([*SGETOOLS, "why", str(job), "--json"], user=user).stdout)[-1]
         headline = " ".join(f"{key}={last[key]}" for key in ("reason", "limit", "by", "confidence") if key in last)
