@@ -42,7 +42,9 @@ def choose_launcher(cell: Cell, named: str | None, previous: str, scripts: str) 
     if named:
         raise SgetoolsError(f"{danger}, and {named} is not linked statically.")
     found = filter(None, (shutil.which(name, path=_SYSTEM_PATH) for name in _MULTI_CALL_PROGRAMS))
-    source = next((each for each in found if is_static(each) and not locations.writable_by_users(each, [])), None)
+    source = next(
+        (each for each in found if is_static(each) and not locations.writable_by_users(each, [os.getuid()])), None
+    )
     if not source:
         raise SgetoolsError(
             f"{danger}, so they need a statically linked env. Install a static BusyBox on this host "

@@ -14,7 +14,7 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
-from sgetools.files import list_if_present, read_if_present
+from sgetools.files import read_if_present
 from sgetools.gridengine.limits import LIMITS
 from sgetools.gridengine.values import BadValue, epoch_seconds, parse_number
 from sgetools.text import decode, encode
@@ -169,8 +169,11 @@ class JobSpool:
 
 def list_unique_names(directory: str) -> list[str]:
     """Return the files in a directory that are named by `JobSpool.unique_name`, and no stray ones."""
-    names = filter(_UNIQUE_NAME.fullmatch, list_if_present(directory))
-    return [name for name in names if os.path.isfile(f"{directory}/{name}")]
+    try:
+        with os.scandir(directory) as entries:
+            return [entry.name for entry in entries if _UNIQUE_NAME.fullmatch(entry.name) and entry.is_file()]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
 
 
 def shepherd_in(unique_name: str) -> int:

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from sgetools.files import list_if_present
-from sgetools.grants import REASON_FILE_VARIABLE
 from sgetools.home import Home
 from sgetools.hooks.job_output import tell
 from sgetools.settings import Settings
@@ -28,5 +27,7 @@ def has_epilog_hooks(home: Home, settings: Settings) -> bool:
 
 def outcome_variables(exit_status: int | None, record: Mapping[str, Any] | None, path: str) -> dict[str, str]:
     """Return what an epilog hook is told of the job's end. `path` is where the record can be read."""
+    from sgetools.grants import REASON_FILE_VARIABLE
+
     variables = {f"SGE_ABORT_{key.upper()}": (record or {}).get(key, "") for key in ("reason", "limit")}
     return variables | {"SGE_EXIT_STATUS": "" if exit_status is None else str(exit_status), REASON_FILE_VARIABLE: path}

@@ -29,13 +29,11 @@ class JobDirectories:
         self._next_listing = 0.0
 
     def current(self, tracked: Container[str]) -> set[str]:
-        """Return the paths of the jobs that are running or have just ended."""
+        """Return the paths of the jobs that are running or have just ended, as of the last listing."""
         if time.monotonic() >= self._next_listing:
             began = time.process_time()
             self._list(tracked)
             self._next_listing = time.monotonic() + min(60, (time.process_time() - began) / _LISTING_SHARE)
-        else:
-            self._current = set(filter(os.path.exists, self._current))
         return set(self._current)
 
     def put_aside_if_kept(self, path: str) -> bool:

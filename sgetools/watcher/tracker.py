@@ -83,10 +83,11 @@ class Tracker:
     def _put_kept_directories_aside(self) -> None:
         """Under KEEP_ACTIVE, execd leaves the directories of jobs that have ended."""
         places: dict[str, list[str]] = {}
-        for path in self.jobs:
+        for path in (path for path, job in self.jobs.items() if job.is_judged):
             places.setdefault(JobSpool(path).job_path, []).append(path)
         for job_path, paths in places.items():
-            if all(self.jobs[path].is_judged for path in paths) and self._directories.put_aside_if_kept(job_path):
+            is_over = job_path in paths or job_path not in self.jobs
+            if is_over and self._directories.put_aside_if_kept(job_path):
                 for path in {job_path, *paths}:
                     self.jobs.pop(path, None)
                     self._notifier.forget(path)
