@@ -6,7 +6,8 @@ import shutil
 import statistics
 import time
 
-from measure import conclude, judge, processes_of, show
+import psutil
+from measure import conclude, judge, show
 from support import Site, wait_until
 
 from sgetools.sandbox.tour import start_watcher
@@ -23,7 +24,7 @@ with Site(slots=JOBS + 10) as site:
     site.install()
     site.configure_queue(epilog="NONE")  # The watcher alone must be quick enough.
     started = start_watcher(site, "node1")
-    (watcher,) = processes_of("sgetools watch")[:1]
+    watcher = psutil.Process(started.pid)
     site.submit("sleep 3600; true", f"-t 1-{JOBS} -l h_vmem=1G")
     snapshot = site.home / "records/hosts/node1.json"
 
@@ -53,8 +54,7 @@ with Site(slots=JOBS + 10) as site:
     started.stop()
     for job in range(100_000, 100_000 + KEPT):
         os.utime(shutil.copytree(kept, site.spool(job)), (time.time() - 86400,) * 2)
-    start_watcher(site, "node1")
-    (watcher,) = processes_of("sgetools watch")[:1]
+    watcher = psutil.Process(start_watcher(site, "node1").pid)
     time.sleep(15)
     before = cpu_seconds(watcher)
     time.sleep(SECONDS)

@@ -43,11 +43,11 @@ class Courier:
                 self._note(error)
 
     def ask(self, work: Callable[[], bytes | None], wait: float) -> bytes:
-        """The latest answer that has not been taken yet, if there is one."""
         self.send(work, wait)
         return self.take_answer()
 
     def take_answer(self) -> bytes:
+        """Return the latest answer that has not been taken yet, if there is one."""
         self.is_free()
         answer, self._answer = self._answer, b""
         return answer
