@@ -1,9 +1,11 @@
 """Accounting as it really is, through the commands and with no cell."""
 
+import bz2
 import contextlib
 import csv
 import gzip
 import json
+import lzma
 import os
 import pty
 import subprocess
@@ -92,6 +94,30 @@ def test_rotations_a_bad_record_and_a_half_written_line(file):
     assert report["skipped_records"] == 2 and "skipped 2" in run("jobs", "--accounting", path).stderr
     assert ask(path, "why", 1)[0]["exit_status"] == 9
     assert [row["job_id"] for row in ask(path, "jobs", "--since", "2023-11-14 10:00")] == [3, 4, 5]
+
+
+@pytest.mark.parametrize("suffix, module", [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_any_compression_is_read_and_a_copy_counts_once(file, suffix, module):
+    path, first, second = file(line(3)), line(1, end=NOW - 99000).encode(), line(2, end=NOW - 9000).encode()
+    path.with_name(f"accounting.2.{suffix}").write_bytes(module.compress(first))
+    path.with_name(f"accounting.1.{suffix}").write_bytes(module.compress(second))
+    path.with_name("accounting.1").write_bytes(second)
+    assert ask(path, "report")["total"]["jobs"] == 3 and ask(path, "why", 1)[0]["reason"] == "completed"
+
+
+@pytest.mark.parametrize("name", ["accounting.1.zst", "accounting.1.xz", "a dangling link", "CR line ends"])
+def test_a_file_that_cannot_be_used_is_named_and_the_rest_is_read(file, name):
+    path = file(line(2))
+    other = path.with_name(name if "." in name else "accounting.1")
+    other.symlink_to("nowhere") if "link" in name else other.write_bytes(line(1).replace("\n", "\r").encode() * 2)
+    for command in (["report"], ["why", 2]):
+        done = run(*command, "--accounting", path)
+        assert done.returncode == 0 and "completed" in done.stdout and str(other.resolve()) in done.stderr
+
+
+@pytest.mark.parametrize("category", ["-U grp-software -l h_rt=60", "-P my-soft -l h_rt=60 -soft -l gpu=1"])
+def test_only_the_soft_option_ends_the_hard_requests(category):
+    assert parse_entry(line(1, category=category).encode()).requests == {"h_rt": "60"}
 
 
 def test_a_cut_off_archive_is_named_and_the_rest_is_read(file):

@@ -13,7 +13,7 @@ from sgetools.home import Home
 from sgetools.installation import read_installation, write_installation
 from sgetools.jsv.policy.actions import ACTIONS
 from sgetools.jsv.policy.conditions import CONDITIONS
-from sgetools.settings import parse_settings
+from sgetools.settings import load_settings, parse_settings
 
 FIRST = CHECKOUT / "tests/formats/1"
 
@@ -58,3 +58,11 @@ def test_install_state(tmp_path):
 def test_the_docs_name_every_key(page, keys):
     text = (CHECKOUT / "docs" / page).read_text()
     assert [key for key in keys if f"`{key}`" not in text] == []
+
+
+@pytest.mark.parametrize(
+    "line, unserved", [("", "scratch"), ('resource = "tmp_disk"', "tmp_disk"), ("every_job = true", "slots")]
+)
+def test_a_broken_scratch_section_holds_back_the_jobs_that_it_is_for(tmp_path, line, unserved):
+    (tmp_path / "sgetools.toml").write_text(f'[scratch]\nrooot = "/scratch"\n{line}\n[advice]\nresource = "other"')
+    assert load_settings(Home(str(tmp_path))).unserved == {unserved}

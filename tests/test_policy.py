@@ -202,3 +202,9 @@ def test_the_example_rule_as_a_site_would_test_it():
     assert job.hard["h_rt"] == "12:00:00" and job.reserve
     with pytest.raises(Reject, match="h_rt=12:00:00"):
         verify(make_job("-l h_vmem=128G,h_rt=24::"))
+
+
+@pytest.mark.parametrize("text", ["203512020304.05", "3512020304.05"])
+def test_a_made_up_job_has_the_date_that_was_typed(text):
+    job = make_job(f"-a {text} -dl 203501020304")
+    assert (job.start_time, job.deadline) == (datetime(2035, 12, 2, 3, 4, 5), datetime(2035, 1, 2, 3, 4))

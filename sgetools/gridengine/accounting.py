@@ -65,7 +65,7 @@ class Entry(NamedTuple):
 
 
 def requests_in(category: str) -> dict[str, str]:
-    return parse_resource_list(",".join(_HARD_REQUESTS.findall(category.partition("-soft")[0])))
+    return parse_resource_list(",".join(_HARD_REQUESTS.findall(f" {category} ".partition(" -soft ")[0])))
 
 
 def is_comment(line: bytes) -> bool:

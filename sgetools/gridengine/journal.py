@@ -1,4 +1,4 @@
-"""Files that qmaster only appends to, such as accounting and reporting, with their rotated and gzipped predecessors.
+"""Files that qmaster only appends to, such as accounting and reporting, with their rotated and compressed predecessors.
 
 They grow to gigabytes, so they are read in blocks of whole lines, and only as far back in time as a question needs.
 """
@@ -6,12 +6,11 @@ They grow to gigabytes, so they are read in blocks of whole lines, and only as f
 from __future__ import annotations
 
 import glob
-import gzip
 import os
 import re
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from importlib import import_module
 from io import BufferedIOBase
 from typing import NamedTuple
 
@@ -21,12 +20,13 @@ _PROBE = 1 << 14
 _PROBES = 64
 # Records are written in about the order of their times.
 _DISORDER = 3600
-_ROTATED = re.compile(r"([-.][-.\d]+)?(\.gz)?")
-_UNREADABLE = (OSError, EOFError, zlib.error)
+# The standard library's module for each suffix. The last is there from Python 3.14 on.
+_DECOMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": "compression.zstd"}
+_ROTATED = re.compile(rf"([-.][-.\d]+)?({'|'.join(map(re.escape, _DECOMPRESSORS))})?")
 
 
 class Span(NamedTuple):
-    """The lines of a file that begin from `start` up to `end`. A gzipped file is always one span."""
+    """The lines of a file that begin from `start` up to `end`. A compressed file is always one span."""
 
     path: str
     start: int
@@ -34,6 +34,7 @@ class Span(NamedTuple):
 
 
 def with_rotations(paths: Iterable[str]) -> list[str]:
+    """Return the files and their rotations, each once."""
     found = (
         name for path in paths for name in glob.glob(glob.escape(path) + "*") if _ROTATED.fullmatch(name[len(path) :])
     )
@@ -46,9 +47,9 @@ def read_blocks(span: Span) -> Iterator[bytes]:
         if span.start:
             file.seek(span.start - 1)
             file.readline(BLOCK)
-        left: float = float("inf") if is_gzipped(span.path) else span.end - file.tell()
-        # read1 gives less at a time, but loses nothing that comes before the damage in a gzipped file.
-        read = file.read1 if is_gzipped(span.path) else file.read
+        left: float = float("inf") if is_compressed(span.path) else span.end - file.tell()
+        # read1 gives less at a time, but loses nothing that comes before the damage in a compressed file.
+        read = file.read1 if is_compressed(span.path) else file.read
         while left > 0 and (block := read(int(min(_READ, left)))):
             if not block.endswith(b"\n"):
                 block += file.readline(BLOCK)
@@ -56,12 +57,18 @@ def read_blocks(span: Span) -> Iterator[bytes]:
             yield block
 
 
-def is_gzipped(path: str) -> bool:
-    return path.endswith(".gz")
+def is_compressed(path: str) -> bool:
+    return path.endswith(tuple(_DECOMPRESSORS))
 
 
 def _open(path: str) -> BufferedIOBase:
-    return gzip.open(path, "rb") if is_gzipped(path) else open(path, "rb")
+    if not is_compressed(path):
+        return open(path, "rb")
+    try:
+        file: BufferedIOBase = import_module(_DECOMPRESSORS[os.path.splitext(path)[1]]).open(path, "rb")
+    except ImportError:
+        raise OSError("this Python cannot decompress it, so decompress it or use gzip") from None
+    return file
 
 
 class Journal:
@@ -74,12 +81,30 @@ class Journal:
     @cached_property
     def files(self) -> list[tuple[float, str]]:
         """When each begins, oldest first. Names and modification times do not survive copying."""
-        return sorted((self._time_at(path, 0) or os.path.getmtime(path), path) for path in self._paths)
+        files, heads = [], set()
+        for path in sorted(self._paths, key=is_compressed):
+            head = self._head_of(path)
+            # A compressed file that begins like another is its copy, as while logrotate is at work.
+            if head and not (is_compressed(path) and head in heads):
+                heads.add(head)
+                files.append((self._time_at(path, 0) or os.path.getmtime(path), path))
+        return sorted(files)
+
+    def _head_of(self, path: str) -> bytes:
+        """Return the file's first bytes. Empty for a file of no use, which is then named."""
+        head = b""
+        for block in self.blocks(Span(path, 0, _PROBE)):
+            if len(head := head + block) >= _PROBE:
+                break
+        if b"\n" not in head and head.count(b"\r") > 1:
+            self._problems.append(f"skipped {path}: its lines end in CR alone. Convert it with mac2unix.")
+            return b""
+        return head[:_PROBE]
 
     def blocks(self, span: Span) -> Iterator[bytes]:
         try:
             yield from read_blocks(span)
-        except _UNREADABLE as error:
+        except Exception as error:  # Each decompressor has errors of its own.
             if (problem := f"cannot read all of {span.path}: {error}") not in self._problems:
                 self._problems.append(problem)
 
@@ -101,7 +126,7 @@ class Journal:
         compiled = [re.compile(pattern % number) for pattern in patterns]
         for begins, path in reversed(self.files):
             size = os.path.getsize(path)
-            starts = [0] if is_gzipped(path) else range(0, size, BLOCK)
+            starts = [0] if is_compressed(path) else range(0, size, BLOCK)
             for start in reversed(starts):
                 lines: list[bytes] = []
                 for block in self.blocks(Span(path, start, min(start + BLOCK, size))):
@@ -114,12 +139,12 @@ class Journal:
 
     def _outlasts(self, path: str, since: float) -> bool:
         """Files that the user names may overlap in time."""
-        if is_gzipped(path):
+        if is_compressed(path):
             return os.path.getmtime(path) >= since
         return self._time_at(path, max(0, os.path.getsize(path) - _PROBE)) >= since
 
     def _offset_of(self, path: str, since: float) -> int:
-        low, high = 0, 0 if is_gzipped(path) or since <= 0 else os.path.getsize(path)
+        low, high = 0, 0 if is_compressed(path) or since <= 0 else os.path.getsize(path)
         while high - low > BLOCK:
             # Not a bisection: the first late probe decides, so that a file put together out of order loses nothing.
             step = (high - low) // _PROBES
@@ -133,7 +158,7 @@ class Journal:
             with _open(path) as file:
                 file.seek(offset)
                 lines = file.read(_PROBE).split(b"\n")
-        except _UNREADABLE:
+        except Exception:  # `blocks` names it.
             return 0
         return max(map(self._time_of, lines[1 if offset else 0 :][:8]), default=0)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import time
 from collections.abc import Iterator, Mapping, Sequence
 
 from sgetools.errors import SgetoolsError
@@ -12,6 +13,7 @@ from sgetools.gridengine.complexes import Complexes, parse_resource_list
 from sgetools.gridengine.engines import Engine
 from sgetools.gridengine.values import format_plain, parse_number
 from sgetools.jsv.amounts import BY_TYPE
+from sgetools.jsv.parameters import parse_date
 from sgetools.jsv.protocol import Submission
 from sgetools.tables import suggestion
 
@@ -123,7 +125,7 @@ class _Options:
         elif option == "-V":
             self.variables |= self._environment
         elif option in ("-a", "-dl"):
-            parameters[option[1:]] = next(rest)
+            parameters[option[1:]] = _date_as_sent(option, next(rest))
         elif option in ("-h", "-notify", "-cwd"):
             parameters[option[1:]] = {"-h": "u", "-notify": "y"}.get(option) or os.getcwd()
         elif option == "-binding":
@@ -153,3 +155,13 @@ def _bounds(option: str, text: str) -> tuple[str, str, str]:
     if not match or not (match[1] or match[3]):
         raise SgetoolsError(f"{option} takes a number or a range, not {text!r}.")
     return match[1] or "1", match[3] or ("9999999" if match[2] else match[1]), match[4] or "1"
+
+
+def _date_as_sent(option: str, text: str) -> str:
+    """Return `[[CC]YY]MMDDhhmm[.SS]` as qmaster sends it: in full, with months counted from 0."""
+    digits, _, seconds = text.partition(".")
+    century = "20" if digits[:2] < "69" else "19"
+    year = {8: time.strftime("%Y"), 10: century, 12: ""}.get(len(digits))
+    if year is None or not (date := parse_date(f"{year}{digits}.{seconds or '00'}")):
+        raise SgetoolsError(f"{option} takes a time as [[CC]YY]MMDDhhmm[.SS], not {text!r}.")
+    return f"{date:%Y}{date.month - 1:02}{date:%d%H%M.%S}"

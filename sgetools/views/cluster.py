@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 from sgetools.errors import SgetoolsError
-from sgetools.gridengine.journal import Span, is_gzipped
+from sgetools.gridengine.journal import Span, is_compressed
 from sgetools.views.abort_history import DAY
 from sgetools.views.hosts import describe_hosts
 from sgetools.views.jobs import Queue, rows_of, summarise
@@ -57,10 +57,10 @@ def _latest_spans(sources: Sources) -> tuple[list[Span], bool]:
     left = _LISTED_BYTES
     for _, path in reversed(sources.accounting.files):
         size = os.path.getsize(path)
-        if left <= 0 or (is_gzipped(path) and 10 * size > left):
+        if left <= 0 or (is_compressed(path) and 10 * size > left):
             return spans, True
-        spans.insert(0, Span(path, 0 if is_gzipped(path) else max(0, size - left), size))
-        left -= 10 * size if is_gzipped(path) else size
+        spans.insert(0, Span(path, 0 if is_compressed(path) else max(0, size - left), size))
+        left -= 10 * size if is_compressed(path) else size
     return spans, left < 0
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Union
 
 from sgetools.gridengine.accounting import known, time_of
 from sgetools.gridengine.accounting_totals import Grouping, add_successes
-from sgetools.gridengine.journal import Span, is_gzipped
+from sgetools.gridengine.journal import Span, is_compressed
 from sgetools.views.history import Reader, note_skipped
 from sgetools.views.outcomes import COMPLETED, Judge, Outcome
 from sgetools.views.sources import Sources
@@ -73,7 +73,7 @@ def tally(sources: Sources, grouping: Grouping, since: float, until: float, *, i
 
 
 def _pieces(span: Span) -> list[Span]:
-    if is_gzipped(span.path):
+    if is_compressed(span.path):
         return [span]
     return [Span(span.path, start, min(start + _PIECE, span.end)) for start in range(span.start, span.end, _PIECE)]
 
