@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from support import CAPTURES
@@ -54,13 +55,15 @@ def test_the_table_knows_the_engines_and_is_careful_with_others():
     assert Engine("UGE", "8.6.0").capabilities == Engine.from_help("").capabilities == Capabilities()
 
 
-def test_the_jsv_sends_no_serial_job_a_line_that_the_engine_refuses(tmp_path):
+def test_the_jsv_sends_no_serial_job_a_line_that_the_engine_refuses(tmp_path, monkeypatch):
     refused = {
         case["line"].split()[1] for case in json.loads((SITE / "jsv-answers.json").read_text()) if case["refusal"]
     }
     home = Home(str(tmp_path))
     os.mkdir(home.state)
-    shutil.copy(OCS / "qconf-sc.txt", home.complexes)
+    # The real one starts a thread that keeps asking qmaster.
+    captured = SimpleNamespace(current=lambda: (COMPLEXES, True), hurry=lambda: None)
+    monkeypatch.setattr("sgetools.jsv.server.FreshComplexes", lambda *_: captured)
     write_installation(home, Installation({"SGE_ROOT": str(tmp_path)}, ENGINE, "", "", [], ""))
     verifier = ServerVerifier(home)
     answers = [encode_answer(verifier.verify(job)).decode() for job in submissions() if "pe_name" not in job.parameters]

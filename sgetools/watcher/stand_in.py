@@ -45,9 +45,8 @@ class StandIn:
         return {*list_unique_names(self._node.owed_epilogs), *self._errands}
 
     def work(self, running: Collection[TrackedJob]) -> None:
-        for name in [
-            name for name, errand in self._errands.items() if errand.finished() or errand.age > self._patience
-        ]:
+        over = [name for name, errand in self._errands.items() if errand.finished() or errand.age > self._patience]
+        for name in over:
             try:
                 self._errands.pop(name).result()
             except OSError as error:
