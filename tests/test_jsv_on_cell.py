@@ -20,6 +20,7 @@ while read -r command name value; do
     "BEGIN ") case $wish in
         more) echo "PARAM l_hard scr=7G"; echo "ENV ADD SAW $hard"; echo "RESULT STATE CORRECT" ;;
         no) echo "RESULT STATE REJECT not 100% sure" ;;
+        never) echo "RESULT STATE REJECT surely not" ;;
         junk) echo "PARAM R maybe"; echo "RESULT STATE CORRECT" ;;
         crash) exit 1 ;;
         *) echo noise >&2; echo "RESULT STATE ACCEPT" ;;
@@ -234,12 +235,15 @@ def test_without_python_rules_are_not_skipped_and_the_sites_jsv_still_runs(site)
         restart_jsvs(site)
         assert "policy cannot be applied" in site.refusal("")
     restart_jsvs(site)
-    wait_until(lambda: "sure" in site.refusal("-v WISH=no"), "the site's JSV to answer", 10)
+    # With nothing in between, a % in a refusal can crash Open Cluster Scheduler's qmaster.
+    wait_until(lambda: "sure" in site.refusal("-v WISH=never"), "the site's JSV to answer", 10)
 
 
-def test_the_sites_jsv_has_as_long_as_qmaster_gave_it(site):
-    answer = "START) echo STARTED ;; BEGIN) sleep 9; echo RESULT STATE ACCEPT ;;"
+@pytest.mark.parametrize("timeout, first", [(30, 13), (6, 60)])
+def test_the_sites_jsv_has_the_time_and_the_second_try_that_qmaster_gave_it(site, timeout, first):
+    once = f"mkdir /tmp/asked{timeout} 2>/dev/null && sleep {first}"
+    answer = f"START) echo STARTED ;; BEGIN) {once}; echo RESULT STATE ACCEPT ;;"
     slow = site.write("slow-jsv", f"#!/bin/sh\nwhile read -r line; do case $line in {answer} esac; done\n", 0o755)
-    site.configure(qmaster_params="jsv_timeout=30", jsv_url=slow)
+    site.configure(qmaster_params=f"jsv_timeout={timeout}", jsv_url=slow)
     site.install()
     assert site.held("-l scr=1G")["env"]["SGE_RES_scratch"] == "1G"

@@ -51,7 +51,7 @@ def do(site, phase, names):
         ([n for n in names if n not in INTERACTIVE], one),
         ([n for n in names if n in INTERACTIVE], patiently),
     ):
-        with ThreadPoolExecutor(16) as pool:
+        with ThreadPoolExecutor(12) as pool:
             results |= zip(group, pool.map(run, group))
     site.finish(site.submit("true", "-q all.q"))  # Accounting has been written up to here.
     return {

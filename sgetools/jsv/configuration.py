@@ -35,12 +35,15 @@ def parse_jsv(
     chain = table.absolute_path("chain", kept) if table.values.get("chain") != "" else ""
     if "chain" in table and chain and not os.access(chain, os.X_OK):
         table.fail("chain", f"{chain} is not an executable file.")
+    on_error = table.choice("chain_on_error", ("reject", "accept"))
+    # qmaster gives a slow JSV a second try, so it is left to give up first, unless the job is to be accepted.
+    patience = jsv_timeout + 2 if on_error == "reject" else max(1, jsv_timeout - 2)
     return JsvConfiguration(
         policy=parse_policy(document, complexes, directory),
         # It relies on how qmaster reads its pipe, which is known only where it has been run.
         answers_ahead=table.flag("answer_ahead", bool(engine and engine.has_been_run)),
         decision_log=table.absolute_path("log", ""),
         chain=chain,
-        chain_timeout=table.number("chain_timeout", max(1, jsv_timeout - 2), 0.01, 600),
-        chain_on_error=table.choice("chain_on_error", ("reject", "accept")),
+        chain_timeout=table.number("chain_timeout", patience, 0.01, 600),
+        chain_on_error=on_error,
     )
