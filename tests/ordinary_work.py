@@ -80,8 +80,9 @@ WORK = {
     "an array dependency": Work(
         "2\n",
         r"""
-        first=$(echo 'echo $SGE_TASK_ID > made.$SGE_TASK_ID' | sub -t 1-2 -o /dev/null)
-        gone $(echo 'cat made.$SGE_TASK_ID' | sub -t 1-2 -hold_jid_ad $first -o 'out.$TASK_ID'); cat out.*""",
+        first=$(echo 'echo $SGE_TASK_ID > made.$SGE_TASK_ID' | sub -h -t 1-2 -o /dev/null)
+        second=$(echo 'cat made.$SGE_TASK_ID' | sub -t 1-2 -hold_jid_ad $first -o 'out.$TASK_ID')
+        qrls $first >/dev/null; gone $first $second; cat out.*""",
     ),
     "-sync": Work(
         "4\n", "qsub -sync y -cwd -q all.q -o out -j y -b y -shell n /bin/sh -c 'exit 4' >/dev/null 2>&1; echo $?"

@@ -246,4 +246,5 @@ def test_the_sites_jsv_has_the_time_and_the_second_try_that_qmaster_gave_it(site
     slow = site.write("slow-jsv", f"#!/bin/sh\nwhile read -r line; do case $line in {answer} esac; done\n", 0o755)
     site.configure(qmaster_params=f"jsv_timeout={timeout}", jsv_url=slow)
     site.install()
+    restart_jsvs(site)
     assert site.held("-l scr=1G")["env"]["SGE_RES_scratch"] == "1G"

@@ -129,13 +129,15 @@ def test_the_views_know_each_host_by_one_name(site):
     assert "watcher" not in [finding["check"] for finding in site.findings()]
     script = site.write("task", "#!/bin/sh\ntouch $HOME/up; until [ -e $HOME/go ]; do sleep 1; done; kill -9 $$", 0o755)
     task = f"qrsh -inherit -nostdin {aliased} exec {script}"
-    job = site.submit(f"{task}; sleep 60", f"-S /bin/sh -q all.q -masterq all.q@{site.engine_name()} -pe mpi 2")
+    job = site.submit(task, f"-S /bin/sh -q all.q -masterq all.q@{site.engine_name()} -pe mpi 2")
     wait_until((site.home_of(site.alice) / "up").exists, "the task to start")
     hosts = lambda: {process["host"] for process in site.json("job", job)["processes"]}  # noqa: E731
     wait_until(lambda: hosts() == {site.engine_name(), aliased}, "both hosts' processes", 20)
     (site.home_of(site.alice) / "go").touch()
+    # A task's end reaches qmaster with its host's next load report.
+    wait_until(lambda: len(site.accounted(job)) == 2, "the job to end", 200)
     assert {record["host"] for record in site.await_records(job, 2)} == {site.engine_name(), aliased}
-    assert site.why(site.finish(job, 2))[0]["task_host"] == aliased
+    assert site.why(job)[0]["task_host"] == aliased
     assert job in [row["job_id"] for row in site.json("jobs", "--all", "--host", "node2")]
 
 
