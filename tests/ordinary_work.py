@@ -80,7 +80,8 @@ WORK = {
     "an array dependency": Work(
         "2\n",
         r"""
-        first=$(echo 'echo $SGE_TASK_ID > made.$SGE_TASK_ID' | sub -h -t 1-2 -o /dev/null)
+        rm -f out.*; first=$(echo 'sleep $((3 * SGE_TASK_ID)); echo $SGE_TASK_ID > made.$SGE_TASK_ID' |
+            sub -h -t 1-2 -o /dev/null)
         second=$(echo 'cat made.$SGE_TASK_ID' | sub -t 1-2 -hold_jid_ad $first -o 'out.$TASK_ID')
         qrls $first >/dev/null; gone $first $second; cat out.*""",
     ),
@@ -192,8 +193,8 @@ WORK = {
         "in low.q", "echo 'echo in $QUEUE' | run -clear -cwd -S /bin/sh -j y -o out -q low.q"
     ),
 }
-# The builtin qrsh of 8.1.9 now and then loses output or hangs on a busy machine, with nothing installed too.
-INTERACTIVE = [name for name in WORK if name.startswith(("qrsh", "qlogin"))]
+# With nothing installed too, a busy 8.1.9 now and then loses qrsh's output, or a job that has -hold_jid_ad.
+UNRELIABLE = [name for name in WORK if name.startswith(("qrsh", "qlogin", "an array dependency"))]
 # These need a cell without hooks, or a user would have nothing to compare: they hang or fail with any epilog.
 BROKEN_BY_ANY_HOOK = (
     "output to a FIFO",

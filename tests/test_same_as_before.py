@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import pytest
-from ordinary_work import BROKEN_BY_ANY_HOOK, BROKEN_BY_ANY_HOOK_ON_OCS, INTERACTIVE, PREAMBLE, WORK
+from ordinary_work import BROKEN_BY_ANY_HOOK, BROKEN_BY_ANY_HOOK_ON_OCS, PREAMBLE, UNRELIABLE, WORK
 from support import CHECKOUT, Site, needs_root, wait_until
 
 from sgetools.admin.differences import DIFFERENCES
@@ -48,8 +48,8 @@ def do(site, phase, names):
 
     drmaa, results = " ".join(site.drmaa), {}
     for group, run in (
-        ([n for n in names if n not in INTERACTIVE], one),
-        ([n for n in names if n in INTERACTIVE], patiently),
+        ([n for n in names if n not in UNRELIABLE], one),
+        ([n for n in names if n in UNRELIABLE], patiently),
     ):
         with ThreadPoolExecutor(12) as pool:
             results |= zip(group, pool.map(run, group))
