@@ -193,7 +193,7 @@ WORK = {
         "in low.q", "echo 'echo in $QUEUE' | run -clear -cwd -S /bin/sh -j y -o out -q low.q"
     ),
 }
-# With nothing installed too, a busy 8.1.9 now and then loses qrsh's output, or a job that has -hold_jid_ad.
+# With nothing installed too, a busy engine now and then loses qrsh's output, or a job that has -hold_jid_ad.
 UNRELIABLE = [name for name in WORK if name.startswith(("qrsh", "qlogin", "an array dependency"))]
 # These need a cell without hooks, or a user would have nothing to compare: they hang or fail with any epilog.
 BROKEN_BY_ANY_HOOK = (
