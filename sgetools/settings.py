@@ -146,13 +146,10 @@ def _unserved(broken: bytes, in_force: Settings) -> frozenset[str]:
     names -= {kind.name for kind in in_force.devices}
     if (scratch := re.search(r"(?ms)^[ \t]*\[ *scratch\b(.*?)(?=^[ \t]*\[|\Z)", text)) and not in_force.scratch:
         resource = re.search(r"""(?m)^[ \t]*resource *= *["']?([\w.-]+)""", scratch[1])
-        names.add(
-            "slots"
-            if re.search(r"(?m)^[ \t]*every_job *= *true", scratch[1])
-            else resource[1]
-            if resource
-            else "scratch"
-        )
+        if re.search(r"(?m)^[ \t]*every_job *= *true", scratch[1]):
+            names.add("slots")
+        else:
+            names.add(resource[1] if resource else "scratch")
     requires_a_hook = re.search(r"(?m)^[ \t]*\[ *prolog\.[^\[]*^[ \t]*on_failure\W*(requeue|error)", text)
     if requires_a_hook and not in_force.has_required_hook:
         names.add("slots")  # Every job has some.

@@ -7,6 +7,7 @@ import pwd
 import re
 from collections.abc import Sequence
 
+from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.engines import Capabilities
 from sgetools.gridengine.hook_commands import INHERITED, expand
 from sgetools.gridengine.spool import JobSpool, split_variable
@@ -29,11 +30,12 @@ _UNSAFE = re.compile(
 def run_kept(context: HookContext, step: str, shepherd: str, words: Sequence[str]) -> int:
     """`words` is the queue's former `[user@]path arguments`, or INHERITED and the host's or the cluster's."""
     spool, notes = context.spool, read_notes(context.spool)
+    installation = read_installation(context.home)
     if words[0] == INHERITED:
-        words = _expand_inherited(context, words[1], words[3:])
+        words = _expand_inherited(spool, installation.cell, words[1], words[3:])
     owner = (notes and notes.owner) or spool.config("job_owner")
     user, path = words[0].split("@", 1) if not words[0].startswith("/") else (owner, words[0])
-    capabilities = read_installation(context.home).engine.capabilities
+    capabilities = installation.engine.capabilities
     environment = _job_environment(spool, shepherd, capabilities)
     if step == "epilog" and capabilities.tells_exit_status and (usage := spool.usage()):
         environment.setdefault("SGE_JOBEXIT_STAT", str(usage.exit_status))
@@ -45,10 +47,9 @@ def run_kept(context: HookContext, step: str, shepherd: str, words: Sequence[str
     return run_program([path, *words[1:]], environment, account, None, directory=None) or 0
 
 
-def _expand_inherited(context: HookContext, command: str, relayed: Sequence[str]) -> list[str]:
+def _expand_inherited(spool: JobSpool, cell: Cell, command: str, relayed: Sequence[str]) -> list[str]:
     """Like the shepherd, it takes the last of two lines in `config`."""
-    cell = read_installation(context.home).cell
-    values = {key: lines[-1] for key, lines in context.spool.config_values.items()}
+    values = {key: lines[-1] for key, lines in spool.config_values.items()}
     return expand(command, values | {"sge_root": cell.root, "sge_cell": cell.name}, relayed)
 
 
