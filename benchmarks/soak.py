@@ -109,11 +109,8 @@ class Soak:
         for path in (self.site.execd_spool(host) / "messages" for host in self.site.hosts):
             if path.exists():
                 path.rename(f"{path}.0")
-        for path in (
-            self.site.common / name for name in ("accounting", "reporting", "accounting.jsonl", "reporting.jsonl")
-        ):
-            if path.exists():
-                path.rename(f"{path}.{time.time_ns()}")
+        for path in [*self.site.journals("accounting"), *self.site.journals("reporting")]:
+            path.rename(f"{path}.{time.time_ns()}")
 
     @contextlib.contextmanager
     def policy(self):

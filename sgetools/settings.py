@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from sgetools.files import read_if_present, write_atomically
+from sgetools.files import list_if_present, read_if_present, write_atomically
 from sgetools.home import Home
 from sgetools.hook_settings import (
     IGNORE,
@@ -49,6 +49,9 @@ class Settings(NamedTuple):
     """Why the file itself is not in force, if it is not."""
     unserved: frozenset[str] = frozenset()
     """The consumables whose jobs must not start, because the work that a broken file asks for them cannot be done."""
+
+    def has_site_hooks(self, home: Home, step: str) -> bool:
+        return bool(list_if_present(f"{home.path}/{step}.d") or self.site_hooks[step])
 
     @property
     def has_required_hook(self) -> bool:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from sgetools.gridengine.cell import Cell
 from sgetools.sandbox import Sandbox
 from sgetools.sandbox.packages import unpacked_packages
 from sgetools.sandbox.processes import wait_until
@@ -154,6 +155,10 @@ class Site(Sandbox):
         whole = (json.loads(line) for line in self._lines("accounting.jsonl") if line.endswith("}"))
         records += [[str(record.get(key, "")) for key in _ACCOUNTING_KEYS] for record in whole]
         return [fields for fields in records if fields[5] == str(job)]
+
+    def journals(self, name):
+        """The files of `accounting` or `reporting` that exist."""
+        return [path for path in map(Path, Cell({"SGE_ROOT": str(self.root)}).journal_paths(name)) if path.exists()]
 
     def _lines(self, name):
         path = self.common / name

@@ -9,7 +9,7 @@ from support import CHECKOUT
 
 # A module may import from its own layer and from those before it.
 LAYERS = (
-    ("__init__", "errors", "text", "files", "tables", "privileges", "processes", "children", "home"),
+    ("__init__", "errors", "text", "files", "locks", "tables", "privileges", "processes", "children", "home"),
     ("hook_settings", "settings_file", "settings", "markers"),
     ("gridengine",),
     ("grants", "job_notes", "installation", "complex_cache", "consumables", "resources", "progress"),

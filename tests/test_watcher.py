@@ -205,6 +205,17 @@ def test_a_slow_nvidia_smi_holds_nothing_up(site):
     site.watcher = start_watcher(site, "node1")
 
 
+def test_a_job_that_ends_while_qmaster_is_asked_about_another_is_not_missed(site):
+    site.add_queue("short.q", seq_no=9, h_rt="0:0:2")
+    asked = site.write("asked", "", 0o666)
+    with site.wrapped_clients(f'[ "$1" = -sq ] && echo >> {asked} && sleep 2.2'):
+        crash = site.submit(f"until [ -s {asked} ]; do sleep 0.05; done; kill -SEGV $$", "-q all.q")
+        killed = site.await_records(site.submit("sleep 100", "-q short.q -t 1-3"), 3)
+    assert [record.get("limit_value") for record in killed] == ["2"] * 3 and asked.read_text() == "\n"
+    assert site.await_records(crash)[0]["signal"] == "SIGSEGV"
+    site.run(["qmod", "-d", "short.q"])
+
+
 def test_kept_directories_are_judged_once_and_then_left_alone(site):
     site.configure(execd_params="KEEP_ACTIVE=true")
     old = site.finish(site.submit("exit 7"))

@@ -16,6 +16,7 @@ from sgetools.gridengine import qconf
 from sgetools.gridengine.values import parse_number
 from sgetools.home import Home, NodeState
 from sgetools.installation import read_installation
+from sgetools.locks import locked
 from sgetools.privileges import Account
 
 _NAMES = ("h_rt", "s_rt")
@@ -25,16 +26,10 @@ _TIMEOUT = 3
 
 def with_queue_limits(attempt: Attempt, ran: float, home: Home, node: NodeState) -> Attempt:
     """`ran` is how long the job ran before it was stopped."""
-    path = f"{node.queue_limits}/{attempt.queue}"
     try:
-        values = _read(path)
-        keep = _KEEP_IF_FITTING if any(abs(ran - value) <= 3 for value in values) else _KEEP_OTHERWISE
-        if not os.path.exists(path) or abs(time.time() - os.path.getmtime(path)) > keep:
-            os.makedirs(node.queue_limits, exist_ok=True)
-            write_atomically(path, b"")  # So that a qmaster that is away is not waited for by every job.
-            asking = Errand(lambda: _ask(home, attempt), Account.owning(node.execd_spool))  # The home may hang.
-            write_atomically(path, asking.result(_TIMEOUT + 1))
-            values = _read(path)
+        os.makedirs(node.queue_limits, exist_ok=True)
+        with locked(f"{node.queue_limits}/.lock"):  # An array's tasks are killed together, and one asks for all.
+            values = _current_values(attempt, ran, home, node)
     except (OSError, SgetoolsError):
         return attempt
     limits = dict(attempt.limits)
@@ -43,6 +38,16 @@ def with_queue_limits(attempt: Attempt, ran: float, home: Home, node: NodeState)
         if value < (limits[name].value if name in limits else ran + 3):
             limits[name] = Limit(value, "queue")
     return attempt._replace(limits=limits)
+
+
+def _current_values(attempt: Attempt, ran: float, home: Home, node: NodeState) -> list[float]:
+    path = f"{node.queue_limits}/{attempt.queue}"
+    keep = _KEEP_IF_FITTING if any(abs(ran - value) <= 3 for value in _read(path)) else _KEEP_OTHERWISE
+    if not os.path.exists(path) or abs(time.time() - os.path.getmtime(path)) > keep:
+        write_atomically(path, b"")  # So that a qmaster that is away is not waited for by every job.
+        asking = Errand(lambda: _ask(home, attempt), Account.owning(node.execd_spool))  # The home may hang.
+        write_atomically(path, asking.result(_TIMEOUT + 1))
+    return _read(path)
 
 
 def _ask(home: Home, attempt: Attempt) -> bytes:

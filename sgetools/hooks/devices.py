@@ -16,7 +16,6 @@ from sgetools.hooks.discovery import Device, inventory
 from sgetools.hooks.leases import (
     Lease,
     dead_among,
-    locked,
     new_lease,
     read_lease,
     read_leases,
@@ -24,6 +23,7 @@ from sgetools.hooks.leases import (
     write_lease,
 )
 from sgetools.hooks.refusal import Refusal
+from sgetools.locks import locked
 from sgetools.privileges import ROOT, acting_as
 
 # The last job's processes may still be letting go of a device.

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from sgetools.files import list_if_present
-from sgetools.home import Home
 from sgetools.hooks.job_output import tell
 from sgetools.settings import Settings
 
@@ -19,10 +17,6 @@ def tell_owner(settings: Settings, record: dict[str, Any]) -> None:
         job = ".".join(str(record[key]) for key in ("job_id", "task_id") if key in record)
         advice = advise(record, usable_site_advice(settings.document))
         tell(*filter(None, (f"job {job}: {record['message']}", advice, f"details: sgetools why {job}")))
-
-
-def has_epilog_hooks(home: Home, settings: Settings) -> bool:
-    return bool(list_if_present(f"{home.path}/epilog.d") or settings.site_hooks["epilog"])
 
 
 def outcome_variables(exit_status: int | None, record: Mapping[str, Any] | None, path: str) -> dict[str, str]:

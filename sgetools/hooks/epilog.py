@@ -8,7 +8,7 @@ from sgetools.diagnosis import judged
 from sgetools.files import list_if_present
 from sgetools.gridengine.trace import mentions_a_kill
 from sgetools.hooks.context import HookContext
-from sgetools.hooks.ending import has_epilog_hooks, outcome_variables
+from sgetools.hooks.ending import outcome_variables
 from sgetools.hooks.job_output import tell
 from sgetools.hooks.owed_epilog import take_owed
 
@@ -45,7 +45,7 @@ def _record(context: HookContext) -> dict[str, Any] | None:
 
 def _site_hooks(context: HookContext, record: dict[str, Any] | None) -> int:
     spool = context.spool
-    if not has_epilog_hooks(context.home, context.settings):
+    if not context.settings.has_site_hooks(context.home, "epilog"):
         return 0
     from sgetools.diagnosis.attempts import owner_of
     from sgetools.diagnosis.outbox import SPOOL_COPY

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from sgetools.files import read_if_present, write_atomically
@@ -94,11 +92,3 @@ def _groups_given_out(node: NodeState) -> list[tuple[int, float]]:
             spool = JobSpool(os.path.dirname(path))
             given.append((spool.number("addgrpid"), spool.dispatched / 1000))
     return given
-
-
-@contextlib.contextmanager
-def locked(path: str) -> Iterator[None]:
-    """The kernel lifts the lock if its holder dies. Users cannot open the file, and so cannot hold it."""
-    with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield

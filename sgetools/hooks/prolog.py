@@ -8,7 +8,6 @@ import re
 
 from sgetools.diagnosis import judged
 from sgetools.diagnosis.store import attempt_name
-from sgetools.files import list_if_present
 from sgetools.grants import REASON_FILE_VARIABLE, Requests
 from sgetools.hooks.context import HookContext
 from sgetools.hooks.environment import set_variables
@@ -127,7 +126,7 @@ def _scratch(context: HookContext, notes: JobNotes) -> dict[str, str]:
 
 
 def _site_hooks(context: HookContext, notes: JobNotes, more: dict[str, str]) -> dict[str, str]:
-    if not (list_if_present(f"{context.home.path}/prolog.d") or context.settings.site_hooks["prolog"]):
+    if not context.settings.has_site_hooks(context.home, "prolog"):
         return {}
     from sgetools.hooks.site_hooks import run_site_hooks
 

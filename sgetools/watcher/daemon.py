@@ -29,7 +29,7 @@ from sgetools.watcher.tracker import Tracker
 
 log = logging.getLogger("sgetools.watch")
 
-_TICK = 1.0
+_TICK, _BUSY_TICK = 1.0, 0.02
 # On a full host, samples are taken less often rather than take more of a core than this.
 _SAMPLING_SHARE = 0.006
 _CHORES_EVERY = 600
@@ -87,8 +87,9 @@ class Watcher:
             try:
                 self._tick()
                 while (left := tick_ends - time.monotonic()) > 0:
-                    waiting = self._deliver(retry=False)
-                    self.tracker.notice(self._notifier.changes(min(left, 0.05) if waiting else left))
+                    self.tracker.recorder.work()
+                    waiting = self._deliver(retry=False) or self.tracker.recorder.unrecorded
+                    self.tracker.notice(self._notifier.changes(min(left, _BUSY_TICK) if waiting else left))
                 self._complain("fault", "")
             except Exception as error:  # A full local disk, say. The jobs stay tracked.
                 self._complain("fault", repr(error))
@@ -100,8 +101,9 @@ class Watcher:
         settings = self._home.settings
         self._complain("settings", settings.problem)
         self.tracker.scan()
+        self.tracker.recorder.work()
         self._deliver(retry=True)
-        self._stand_in.work(self.tracker.running)
+        self._stand_in.work(self.tracker.unrecorded.values())
         self._release_stranded()
         if self._is_due("sweep", settings.watcher_interval):
             self._janitor.sweep(settings, spared=self._stand_in.unfinished)

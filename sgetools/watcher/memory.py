@@ -16,11 +16,7 @@ from sgetools.watcher.jobs import TrackedJob
 
 
 def save(node: NodeState, position: Position, jobs: Mapping[str, TrackedJob]) -> None:
-    stored = {
-        path: (job.attempt._asdict(), job.peaks._asdict(), job.events)
-        for path, job in jobs.items()
-        if not job.is_judged
-    }
+    stored = {path: (job.attempt._asdict(), job.peaks._asdict(), job.events) for path, job in jobs.items()}
     memory = {"position": position, "jobs": stored}
     write_atomically(node.watcher_memory, json.dumps(memory).encode(), mode=0o600)
 

@@ -15,7 +15,7 @@ from sgetools.diagnosis import judged
 from sgetools.files import remove_if_present
 from sgetools.gridengine.spool import list_unique_names, shepherd_in
 from sgetools.home import NodeState
-from sgetools.hooks.ending import has_epilog_hooks, outcome_variables, tell_owner
+from sgetools.hooks.ending import outcome_variables, tell_owner
 from sgetools.hooks.fifos import stand_in_as_reader
 from sgetools.hooks.job_output import tell
 from sgetools.hooks.owed_epilog import OwedEpilog, read_owed
@@ -44,14 +44,14 @@ class StandIn:
         """The jobs whose hooks may still need their devices and scratch."""
         return {*list_unique_names(self._node.owed_epilogs), *self._errands}
 
-    def work(self, running: Collection[TrackedJob]) -> None:
+    def work(self, unrecorded: Collection[TrackedJob]) -> None:
         over = [name for name, errand in self._errands.items() if errand.finished() or errand.age > self._patience]
         for name in over:
             try:
                 self._errands.pop(name).result()
             except OSError as error:
                 log.warning("%s: cannot do the epilog's work: %s", name, error)
-        busy = {job.attempt.shepherd_pid for job in running}
+        busy = {job.attempt.shepherd_pid for job in unrecorded}
         names = [name for name in list_unique_names(self._node.owed_epilogs) if shepherd_in(name) not in busy]
         self._ended = {name: self._ended.get(name, time.monotonic()) for name in names}
         for name in sorted(self._ended.keys() - self._errands.keys()):
@@ -82,7 +82,7 @@ class StandIn:
         home, settings = self._home.home, self._home.settings
         with acting_as(self._admin):
             outcome = judged.read_outcome(self._node, owed.job_id, owed.task_number, owed.dispatched)
-            has_hooks = has_epilog_hooks(home, settings)
+            has_hooks = settings.has_site_hooks(home, "epilog")
         if outcome.record or has_hooks:
             _take_over_output(owed)
         if outcome.record:

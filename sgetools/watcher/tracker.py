@@ -33,7 +33,7 @@ _NEWS = frozenset(("pid", "job_pid", "addgrpid", "sgetools", "usage"))
 
 class Tracker:
     def __init__(self, home: HomeCopy, node: NodeState, notifier: Notifier, host: str) -> None:
-        self._recorder = Recorder(home, node, host)
+        self.recorder = Recorder(home, node, host)
         self._home, self._node, self._notifier = home, node, notifier
         self._active = f"{node.execd_spool}/active_jobs"
         self._directories = JobDirectories(self._active, judged.watcher_silence(node))
@@ -47,9 +47,14 @@ class Tracker:
     def running(self) -> list[TrackedJob]:
         return [job for job in self.jobs.values() if not job.is_judged]
 
+    @property
+    def unrecorded(self) -> dict[str, TrackedJob]:
+        """The jobs that run, and those whose records are still to come, by spool directory."""
+        return self.recorder.unrecorded | {path: job for path, job in self.jobs.items() if not job.is_judged}
+
     def save(self) -> None:
         try:
-            memory.save(self._node, self._follower.position, self.jobs)
+            memory.save(self._node, self._follower.position, self.unrecorded)
             self.trouble = ""
         except OSError as error:  # It costs only what a restart would have needed.
             self.trouble = f"cannot save {self._node.watcher_memory}: {error.strerror}"
@@ -66,7 +71,7 @@ class Tracker:
                 paths.update(f"{path}/{name}" for name in list_if_present(path) if _is_parallel_task(name))
         self._look_at_each(path for path in sorted({*paths, *self.jobs}) if self._may_have_changed(path, paths))
         self._paths_seen = paths
-        self._recorder.from_unclaimed_events(self._unclaimed, self.jobs.values())
+        self.recorder.from_unclaimed_events(self._unclaimed, [*self.jobs.values(), *self.recorder.unrecorded.values()])
         self._unclaimed.clear()
 
     def notice(self, changes: Iterable[tuple[str, str]]) -> None:
@@ -132,7 +137,7 @@ class Tracker:
         if job and (not attempt or attempt.name != job.attempt.name):
             if not job.is_judged:
                 self._read_log()
-                self._recorder.from_its_events(job)
+                self.recorder.from_its_events(job)
             del self.jobs[path]
         if attempt:
             self._follow(spool, attempt)
@@ -148,7 +153,7 @@ class Tracker:
         is_alive = shepherd_is_alive(attempt.shepherd_pid)
         if spool.usage() or not is_alive:
             self._read_log()
-            self._recorder.from_the_spool(spool, job, self._unclaimed, is_alive)
+            self.recorder.from_the_spool(spool, job, self._unclaimed, is_alive)
 
     def _read_attempt(self, spool: JobSpool) -> Attempt | None:
         """None until the shepherd runs, since `config` is not complete before, and once execd is removing it."""
