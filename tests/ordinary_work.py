@@ -130,7 +130,7 @@ WORK = {
     "a small h_vmem": Work(
         "",
         r"""
-        job=$(echo 'echo ran' | sub -l h_vmem=8M); patiently "state $job | grep -q E || ! state $job | grep -q ."
+        job=$(echo 'echo ran' | sub -l h_vmem=12M); patiently "state $job | grep -q E || ! state $job | grep -q ."
         state $job; qdel $job >/dev/null 2>&1; grep -v ^sgetools: out""",
     ),
     "a small h_fsize": Work("ran", "echo 'echo ran' | run -l h_fsize=20K"),

@@ -6,6 +6,7 @@ import pytest
 from support import PYTHON, Site, needs_root, wait_until
 
 TRAP = "import os; open({marker!r}, 'a').write(__file__)\n"
+# 12M is too little for Python. Under 9M, an execd may kill a job while it is still a copy of the shepherd.
 HOSTILE = {
     "python home": "-v PYTHONHOME=/opt/conda",
     "python path": "-v PYTHONPATH={traps},PYTHONSTARTUP={traps}/json.py,PYTHONUSERBASE={traps},PYTHONINSPECT=1",
@@ -14,15 +15,15 @@ HOSTILE = {
     "modules in the directory": "-wd {traps}",
     "locale": "-v LC_ALL=xx_YY.bogus,LANG=tr_TR.ISO-8859-9,PYTHONIOENCODING=nonsense",
     "latin-1": "-v NAME=caf\udce9 -ac note=caf\udce9",
-    "h_vmem": "-l h_vmem=8M",
+    "h_vmem": "-l h_vmem=12M",
     "h_data": "-l h_data=1M",
-    "s_vmem": "-l s_vmem=9M,h_vmem=1G",
+    "s_vmem": "-l s_vmem=13M,h_vmem=1G",
     "h_fsize": "-l h_fsize=1K",
     "h_fsize with a large environment": "-l h_fsize=1K -v " + ",".join(f"V{n}={'x' * 5000}" for n in range(8)),
-    "h_fsize with a large error file": "-l h_fsize=1K,h_vmem=8M -e {traps}/large",
+    "h_fsize with a large error file": "-l h_fsize=1K,h_vmem=12M -e {traps}/large",
     "h_cpu": "-l h_cpu=1",
     "h_stack": "-l h_stack=64K",
-    "full error file": "-e /dev/full -l h_vmem=8M",
+    "full error file": "-e /dev/full -l h_vmem=12M",
 }
 # Python cannot start, or cannot write the environment, unless root may lift the job's limits.
 MAY_LACK_VALUES = {"h_vmem", "h_data", "full error file"} | {name for name in HOSTILE if "large" in name}
