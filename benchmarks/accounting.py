@@ -7,9 +7,10 @@ from measure import conclude, judge, show, timings, write_accounting
 from support import SGETOOLS, Site
 
 from sgetools.diagnosis.accounted import record_from
-from sgetools.diagnosis.record import dump_record
-from sgetools.diagnosis.store import RecordStore, attempt_name
 from sgetools.gridengine.accounting import parse_entry
+from sgetools.home.places import attempt_name
+from sgetools.records.abort_reason import dump_record
+from sgetools.records.store import RecordStore
 
 DAYS = 100
 
@@ -26,7 +27,11 @@ def give_every_abort_a_record(site, path):
     store = RecordStore(f"{site.home}/records")
     with path.open("rb") as file:
         for entry in (parse_entry(line) for line in file if line.split(b":", 13)[12] != b"0"):
-            store.write(store.path_of(attempt_name(entry.job_id, 1, 1, entry.host)), dump_record(record_from(entry)))
+            name = attempt_name(entry.task, int(entry.start_time * 1000), entry.host)
+            store.write(store.path_of(name), dump_record(record_from(entry)))
+            directory = store.job_directory(entry.job_id)
+            for changed in (directory, os.path.dirname(directory)):
+                os.utime(changed, (entry.end_time, entry.end_time))
     os.sync()
 
 

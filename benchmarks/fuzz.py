@@ -19,7 +19,9 @@ from pathlib import Path
 
 from support import CAPTURES, CHECKOUT
 
-from sgetools.diagnosis import accounted, advice, attempts, gather, kernel_log, output, record, rules
+from sgetools.diagnosis import accounted, advice, kernel_log, rules
+from sgetools.diagnosis import signatures as output
+from sgetools.diagnosis.recording import make_record
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine import (
     accounting,
@@ -35,19 +37,26 @@ from sgetools.gridengine import (
     values,
 )
 from sgetools.gridengine.accounting_totals import Grouping, add_successes
+from sgetools.gridengine.qmaster_log import parse_logged_event
 from sgetools.gridengine.spool import JobSpool
-from sgetools.home import Home
+from sgetools.history.facts import Facts
+from sgetools.history.reconcile import reconcile
+from sgetools.home.places import Home
 from sgetools.jsv import Job, Reject
 from sgetools.jsv.configuration import parse_jsv
 from sgetools.jsv.job import acceptance
 from sgetools.jsv.policy.applying import apply_rules
 from sgetools.jsv.protocol import Conversation, Submission, encode_answer
 from sgetools.jsv.qsub_options import submission_for
-from sgetools.settings import parse_settings
-from sgetools.text import decode
+from sgetools.node import attempt_setup as attempts
+from sgetools.node import gather
+from sgetools.records import abort_reason
+from sgetools.records.lookup import ReasonFile
+from sgetools.settings.loading import parse_settings
+from sgetools.system.text import decode
 from sgetools.views.job_reference import parse_reference
-from sgetools.views.job_rows import JobSummary
-from sgetools.views.outcomes import outcome_of
+from sgetools.views.job_row import row_of
+from sgetools.views.why import explain
 from sgetools.web.listing import parse_filter
 
 COMPLEXES = complexes.parse_complexes((CAPTURES / "soge-8.1.9/qconf-sc.txt").read_text())
@@ -73,15 +82,24 @@ def lines_of(pattern):
 
 def read_accounting(data):
     add_successes(data, Grouping("owner"), 0, float("inf"), {})
-    if entry := accounting.parse_entry(data):
-        answer, summary = accounted.record_from(entry), JobSummary(entry.job_id)
-        summary.add(entry._replace(pe_task=""), outcome_of(answer))
-        json.dumps([answer, advice.advise(answer, {}), summary.row()], allow_nan=False)
+    for entry in filter(None, accounting.parse_entries(data, [data])):
+        assert accounted.outcome_from(entry) == accounted.record_from(entry).outcome
+        show(Facts(entry.job_id, [entry, entry]))
+
+
+def show(facts):
+    for job in reconcile(facts):
+        json.dumps([row_of(job), *(answer.as_json() for answer in explain(job, {}))], allow_nan=False)
+
+
+def read_job_log(data):
+    if event := reporting.parse_job_event(data):
+        show(Facts(event.job_id, events=[event]))
 
 
 def read_log(data):
-    parsed = filter(None, map(messages.parse_message, decode(data).split("\n")))
-    list(execd_log.parse_events(list(parsed)))
+    parsed = list(filter(None, map(messages.parse_message, decode(data).split("\n"))))
+    list(execd_log.parse_events(parsed)), list(map(parse_logged_event, parsed))
 
 
 def read_qstat(data):
@@ -123,7 +141,7 @@ def read_spool(data):
         (directory / name).write_bytes(data)
     spool = JobSpool(str(directory))
     evidence = gather.read_evidence(spool, attempts.read_attempt(spool, None))
-    assert record.parse_record(record.dump_record(record.make_record(evidence, rules.diagnose(evidence))))
+    assert abort_reason.parse_record(abort_reason.dump_record(make_record(evidence, rules.diagnose(evidence))))
 
 
 def read_schedule(data):
@@ -132,7 +150,8 @@ def read_schedule(data):
 
 
 def read_record(data):
-    advice.advise(record.parse_record(data), {})
+    record = abort_reason.parse_record(data)
+    show(Facts(record.job_id, files=[ReasonFile(record)]))
 
 
 def read_typed_words(data):
@@ -161,8 +180,8 @@ WORDS = [
 ]
 PARSERS = {
     "accounting": (read_accounting, lines_of("*/accounting*")),
-    "reporting": (reporting.parse_job_event, lines_of("*/reporting*")),
-    "messages": (read_log, captured("*/execd-messages")),
+    "reporting": (read_job_log, lines_of("*/reporting*")),
+    "messages": (read_log, captured("*/*-messages")),
     "xml": (read_qstat, captured("*/*.xml")),
     "complexes": (lambda data: complexes.parse_complexes(decode(data)), captured("*/qconf-sc.txt")),
     "settings": (read_settings, [*POLICIES, (CHECKOUT / "tests/formats/1/sgetools.toml").read_bytes()]),

@@ -6,9 +6,9 @@ import os
 from typing import NamedTuple
 
 from sgetools.errors import SgetoolsError
+from sgetools.grants.job_notes import read_notes
 from sgetools.gridengine.spool import JobSpool
 from sgetools.gridengine.values import whole
-from sgetools.job_notes import read_notes
 
 __all__ = ["Resource", "job_resources"]
 

@@ -91,7 +91,7 @@ class Site(Sandbox):
         """A command that runs one job through the engine's DRMAA library. Add qsub's options and the job's command."""
         own = next(self.root.glob("lib/*/libdrmaa.so*"), None)
         library = shutil.copy(own or next(unpacked_packages("drmaa").glob("**/libdrmaa.so.1.0")), self.directory)
-        program = shutil.copy(CHECKOUT / "tests/drmaa_job.py", self.directory)
+        program = shutil.copy(CHECKOUT / "tests/live/drmaa_job.py", self.directory)
         return ["env", f"LD_PRELOAD={library}", PYTHON, program, library]  # Its jemalloc cannot be loaded later.
 
     def write(self, path, text, mode=0o644):

@@ -7,13 +7,13 @@ import pytest
 from support import CHECKOUT, key_values
 
 from sgetools.admin.review import review_settings
-from sgetools.diagnosis.record import dump_record, parse_record
 from sgetools.errors import SgetoolsError
-from sgetools.home import Home
-from sgetools.installation import read_installation, write_installation
+from sgetools.home.installation import read_installation, write_installation
+from sgetools.home.places import Home
 from sgetools.jsv.policy.actions import ACTIONS
 from sgetools.jsv.policy.conditions import CONDITIONS
-from sgetools.settings import load_settings, parse_settings
+from sgetools.records.abort_reason import dump_record, parse_record
+from sgetools.settings.loading import parse_settings
 
 FIRST = CHECKOUT / "tests/formats/1"
 
@@ -29,8 +29,8 @@ def test_settings(monkeypatch):
 
 def test_an_abort_reason_file():
     data = (FIRST / "abort_reason").read_bytes()
-    assert dump_record(parse_record(data)) == data and parse_record(data)["limit_value"] == 400 << 20
-    assert parse_record(data.replace(b"\n", b"\r\n") + b"later_key=x\n")["later_key"] == "x"
+    assert dump_record(parse_record(data)) == data and parse_record(data).verdict.limit_value == 400 << 20
+    assert dump_record(parse_record(data.replace(b"\n", b"\r\n") + b"later_key=x\n")) == data + b"later_key=x\n"
     for damage in (b"limit_slots=0", b"used=-1", b"end_time=1e18", b"cpu=nan"):
         with pytest.raises(SgetoolsError, match="not a number"):
             parse_record(data + damage)
@@ -58,11 +58,3 @@ def test_install_state(tmp_path):
 def test_the_docs_name_every_key(page, keys):
     text = (CHECKOUT / "docs" / page).read_text()
     assert [key for key in keys if f"`{key}`" not in text] == []
-
-
-@pytest.mark.parametrize(
-    "line, unserved", [("", "scratch"), ('resource = "tmp_disk"', "tmp_disk"), ("every_job = true", "slots")]
-)
-def test_a_broken_scratch_section_holds_back_the_jobs_that_it_is_for(tmp_path, line, unserved):
-    (tmp_path / "sgetools.toml").write_text(f'[scratch]\nrooot = "/scratch"\n{line}\n[advice]\nresource = "other"')
-    assert load_settings(Home(str(tmp_path))).unserved == {unserved}

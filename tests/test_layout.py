@@ -7,39 +7,52 @@ import sys
 import pytest
 from support import CHECKOUT
 
-# A module may import from its own layer and from those before it.
+# A package may import from the lines below its own, and not from its neighbours.
 LAYERS = (
-    ("__init__", "errors", "text", "files", "locks", "tables", "privileges", "processes", "children", "home"),
-    ("hook_settings", "settings_file", "settings", "markers"),
-    ("gridengine",),
-    ("grants", "job_notes", "installation", "complex_cache", "consumables", "resources", "progress"),
-    ("diagnosis",),
-    ("snapshots", "jsv", "hooks"),
-    ("watcher", "views", "admin", "sandbox"),
-    ("web",),
-    ("cli", "__main__"),
-)
-LAYER_OF = {name: number for number, names in enumerate(LAYERS) for name in names}
-PEERS_MAY_IMPORT = (0, 1, 3, 8)
+    "__main__", "cli", "web", "admin sandbox", "views", "history", "jsv hooks watcher", "node", "records", "diagnosis",
+    "resources", "grants", "settings", "home", "gridengine", "system", "errors __init__",
+)  # fmt: skip
+DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
+PACKAGE = CHECKOUT / "sgetools"
 
 
-def imports():
-    for path in sorted((CHECKOUT / "sgetools").rglob("*.py")):
-        part = path.relative_to(CHECKOUT).with_suffix("").parts[1]
+def imports(part="."):
+    """Each file, its package, and a module that it imports."""
+    for path in sorted((PACKAGE / part).rglob("*.py")):
+        own = path.relative_to(PACKAGE).with_suffix("").parts[0]
         for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("sgetools."):
-                yield path.name, part, node.module.split(".")[1]
+            if isinstance(node, ast.ImportFrom):
+                yield from ((path.name, own, f"{node.module}.{alias.name}") for alias in node.names)
+            elif isinstance(node, ast.Import):
+                yield from ((path.name, own, alias.name) for alias in node.names)
 
 
 def test_imports_point_one_way():
-    def is_allowed(importer, imported):
-        is_peer = LAYER_OF[imported] == LAYER_OF[importer] and LAYER_OF[importer] in PEERS_MAY_IMPORT
-        return importer == imported or is_peer or LAYER_OF[imported] < LAYER_OF[importer]
+    ours = [(file, own, name.split(".")[1]) for file, own, name in imports() if name.startswith("sgetools.")]
+    wrong = [
+        found for found in ours if found[2] not in (found[1], "__version__") and DEPTH[found[2]] <= DEPTH[found[1]]
+    ]
+    assert len(ours) > 500 and wrong == []
 
-    assert [found for found in imports() if not is_allowed(*found[1:])] == []
+
+def test_every_package_has_its_place_and_the_top_holds_only_the_public_modules():
+    assert {path.relative_to(PACKAGE).with_suffix("").parts[0] for path in PACKAGE.rglob("*.py")} == set(DEPTH)
+    assert {path.stem for path in PACKAGE.glob("*.py")} == {"__init__", "__main__", "errors", "resources"}
 
 
-@pytest.mark.parametrize("package", ["jsv", "hooks", "diagnosis", "gridengine"])
+def test_the_tests_mirror_the_package():
+    folders = {path.parent.name for path in CHECKOUT.glob("tests/*/test_*.py")}
+    assert folders - set(DEPTH) == {"live"}
+
+
+def test_judging_reads_no_file_and_no_clock():
+    pure = {"reconcile.py", "lineage.py", "pairing.py", "corrections.py", "circumstances.py", "attempt.py", "job.py"}
+    names = [found for found in imports("history") if found[0] in pure] + list(imports("diagnosis"))
+    impure = ("os", "time", "subprocess", "pathlib", "io", "sgetools.system.files", "sgetools.history.sources")
+    assert [found for found in names if f"{found[2]}.".startswith(tuple(f"{name}." for name in impure))] == []
+
+
+@pytest.mark.parametrize("package", ["jsv", "hooks", "node", "diagnosis", "gridengine"])
 def test_no_third_party_code_runs_inside_grid_engine(package):
     names = [
         ".".join(path.relative_to(CHECKOUT).with_suffix("").parts)

@@ -8,27 +8,11 @@ from fuzz import PARSERS, try_one
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sgetools.gridengine.ranges import parse_ranges, range_texts
-from sgetools.progress import Progress, context_for, read_progress
-from sgetools.text import printable
-
 
 @pytest.mark.parametrize("name", PARSERS)
 @given(generator=st.randoms(use_true_random=False))
 def test_damaged_input_is_read_or_refused_and_nothing_else(name, generator):
     try_one(name, generator)
-
-
-@given(st.sets(st.integers(1, 40)))
-def test_ranges_hold_exactly_their_tasks(numbers):
-    assert [task for text in range_texts(numbers) for task in parse_ranges(text)[0]] == sorted(numbers)
-
-
-@given(st.integers(0, 100), st.text(max_size=50), st.none() | st.integers(1, 75000))
-def test_progress_survives_a_context_that_cannot_quote(percent, message, task):
-    context = dict(item.split("=") for item in context_for(Progress(percent, message), task).split(","))
-    assert read_progress(context, task) == (percent, printable(message).strip())
-    assert read_progress(context, (task or 0) + 64) is None
 
 
 def capped(*arguments):

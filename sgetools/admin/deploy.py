@@ -15,13 +15,13 @@ from importlib import import_module
 from pathlib import Path
 
 import sgetools
-from sgetools.files import write_atomically
 from sgetools.gridengine.host_names import short_name
 from sgetools.gridengine.qconf import is_none
-from sgetools.home import Home
-from sgetools.installation import HOOKS, Installation
-from sgetools.privileges import Account, acting_as
-from sgetools.text import encode
+from sgetools.home.installation import HOOKS, Installation
+from sgetools.home.places import Home
+from sgetools.system.files import write_atomically
+from sgetools.system.privileges import Account, acting_as
+from sgetools.system.text import encode
 
 _FILES = Path(__file__).parent / "files"
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sgetools.gridengine.alterations import refused_options
 from sgetools.gridengine.qconf import is_none
-from sgetools.installation import Installation
+from sgetools.home.installation import Installation
 
 DIFFERENCES = {
     "qalter": "a server JSV takes qalter {options} away. qalter's other options, qhold and qrls go on working.",

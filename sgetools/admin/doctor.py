@@ -14,19 +14,19 @@ from sgetools.admin import deploy, launcher, locations, site_files
 from sgetools.admin.plan import Survey, admin_of, obstacles
 from sgetools.admin.review import known_complexes, review_settings
 from sgetools.admin.wrapping import runs_everywhere
-from sgetools.diagnosis.store import RecordStore
-from sgetools.files import read_if_present
 from sgetools.gridengine import qconf
 from sgetools.gridengine.alterations import parse_switches
 from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.hosts import fetch_capacities, fetch_queue_instances
-from sgetools.home import Home
-from sgetools.hooks.discovery import inventory
-from sgetools.hooks.hook_files import is_program
-from sgetools.installation import HOOKS, read_installation
-from sgetools.settings import load_settings
-from sgetools.snapshots import Snapshot, read_snapshot
-from sgetools.text import decode
+from sgetools.home.installation import HOOKS, read_installation
+from sgetools.home.places import Home
+from sgetools.node.discovery import inventory
+from sgetools.node.hook_files import is_program
+from sgetools.records.snapshots import Snapshot, read_snapshot
+from sgetools.records.store import RecordStore
+from sgetools.settings.loading import load_settings
+from sgetools.system.files import read_if_present
+from sgetools.system.text import decode
 
 WARNING, ERROR = "warning", "error"
 _LATELY = 900

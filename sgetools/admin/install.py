@@ -11,15 +11,15 @@ from pathlib import Path
 
 from sgetools.admin import deploy
 from sgetools.admin.plan import Change, Plan, admin_of
-from sgetools.complex_cache import current_complexes
 from sgetools.errors import SgetoolsError
-from sgetools.files import remove_if_present, write_atomically
 from sgetools.gridengine import qconf
 from sgetools.gridengine.cell import Cell
-from sgetools.installation import write_installation
-from sgetools.markers import mark_jsv_needs, mark_prolog_needs
-from sgetools.privileges import Account, acting_as
-from sgetools.settings import load_settings
+from sgetools.home.complex_cache import current_complexes
+from sgetools.home.installation import write_installation
+from sgetools.settings.loading import load_settings
+from sgetools.settings.markers import mark_jsv_needs, mark_prolog_needs
+from sgetools.system.files import remove_if_present, write_atomically
+from sgetools.system.privileges import Account, acting_as
 
 
 def install(plan: Plan, announce_wait: Callable[[float], object]) -> None:

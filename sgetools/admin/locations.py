@@ -7,7 +7,7 @@ import stat
 from collections.abc import Collection
 from pathlib import Path
 
-from sgetools.privileges import Account
+from sgetools.system.privileges import Account
 
 _ONE_HOSTS_OWN = ("/tmp/", "/var/tmp/", "/run/", "/dev/shm/", "/root/")
 

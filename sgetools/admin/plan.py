@@ -15,10 +15,10 @@ from sgetools.errors import SgetoolsError
 from sgetools.gridengine import qconf
 from sgetools.gridengine.alterations import widened
 from sgetools.gridengine.cell import Cell
-from sgetools.home import Home
-from sgetools.installation import HOOKS, Installation, Setting, read_installation
-from sgetools.privileges import Account
-from sgetools.tables import suggestion
+from sgetools.home.installation import HOOKS, Installation, Setting, read_installation
+from sgetools.home.places import Home
+from sgetools.system.privileges import Account
+from sgetools.system.text import suggestion
 
 _SCRIPT_OF = {"shepherd_cmd": "shepherd", "jsv_url": "jsv", "prolog": "prolog", "epilog": "epilog"}
 

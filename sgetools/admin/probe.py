@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterator, Sequence
 
 from sgetools.admin.doctor import ERROR, WARNING, Finding, Patient
-from sgetools.diagnosis.lookup import find_records
 from sgetools.diagnosis.record import Record
-from sgetools.diagnosis.store import RecordStore
 from sgetools.gridengine.cell import CommandFailed
+from sgetools.records.lookup import find_files
+from sgetools.records.store import RecordStore
 
 _NO_PROLOG = 3
 # It sleeps past its limit only if the prolog has done its work. No output file is needed to tell.
@@ -32,9 +32,9 @@ def probe(patient: Patient, options: Sequence[str], timeout: float) -> Iterator[
         while waiting and time.monotonic() < deadline:
             time.sleep(0.5)
             for job, host in list(waiting.items()):
-                if records := find_records(store, job, None, []):
+                if files := find_files(store, job, None, []):
                     del waiting[job]
-                    yield from _judge(records[-1], job, host, patient)
+                    yield from _judge(files[-1].record, job, host, patient)
         for job, host in waiting.items():
             fix = f"If {host} is busy, try a longer --timeout. If it ran the job, its hooks cannot reach the home."
             yield Finding(WARNING, "probe", f"job {job} left no record from {host} within {timeout:g} s.", fix)
@@ -44,9 +44,9 @@ def probe(patient: Patient, options: Sequence[str], timeout: float) -> Iterator[
 
 
 def _judge(record: Record, job: int, host: str, patient: Patient) -> Iterator[Finding]:
-    if record.get("exit_status") == _NO_PROLOG:
+    if record.exit_status == _NO_PROLOG:
         fix = f"Check that {host} can run {patient.installation.python}, and that the queue has our prolog."
         yield Finding(ERROR, "probe", f"job {job} got no granted values on {host}.", fix)
-    elif record.get("limit") not in ("h_rt", "s_rt"):
+    elif record.verdict.limit not in ("h_rt", "s_rt"):
         patient.cell.run("qdel", str(job), check=False)
-        yield Finding(ERROR, "probe", f"job {job} on {host}: {record['message']}", f"sgetools why {job}")
+        yield Finding(ERROR, "probe", f"job {job} on {host}: {record.verdict.message}", f"sgetools why {job}")

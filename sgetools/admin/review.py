@@ -10,20 +10,21 @@ from functools import partial
 from typing import NamedTuple
 
 from sgetools.admin import site_files
-from sgetools.complex_cache import current_complexes, read_cached
-from sgetools.consumables import unknown_consumables
 from sgetools.diagnosis.advice import site_advice
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine import qconf
 from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.complexes import Complexes
-from sgetools.home import Home
+from sgetools.home.complex_cache import current_complexes, read_cached
+from sgetools.home.places import Home
 from sgetools.jsv.configuration import parse_jsv
 from sgetools.jsv.plugin import HelperFailed
 from sgetools.jsv.policy.rules import parse_policy
-from sgetools.settings import Settings, parse_settings
-from sgetools.settings_file import read_settings_file
-from sgetools.tables import SettingsError, Table, suggestion
+from sgetools.settings.consumables import unknown_consumables
+from sgetools.settings.file import read_settings_file
+from sgetools.settings.loading import Settings, parse_settings
+from sgetools.settings.tables import SettingsError, Table
+from sgetools.system.text import suggestion
 
 _SET_BY_RULES = {
     "queues": ("queue", "-sql"),

@@ -7,12 +7,12 @@ import pwd
 from collections.abc import Iterator
 
 from sgetools.admin import locations
-from sgetools.files import list_if_present
-from sgetools.home import Home
-from sgetools.hooks.hook_files import first_line, hooks_to_try, is_leftover, is_program, obstacle
-from sgetools.privileges import Account
-from sgetools.settings import Settings
-from sgetools.tables import suggestion
+from sgetools.home.places import Home
+from sgetools.node.hook_files import first_line, hooks_to_try, is_leftover, is_program, obstacle
+from sgetools.settings.loading import Settings
+from sgetools.system.files import list_if_present
+from sgetools.system.privileges import Account
+from sgetools.system.text import suggestion
 
 
 def broken_hooks(home: Home, settings: Settings) -> Iterator[str]:

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from sgetools.admin.review import known_complexes, locate
 from sgetools.errors import SgetoolsError
-from sgetools.grants import resolve_requests
+from sgetools.grants.requests import resolve_requests
 from sgetools.gridengine.cell import Cell
-from sgetools.installation import read_installation
+from sgetools.home.installation import read_installation
 from sgetools.jsv.chain import ChainedJsv
 from sgetools.jsv.configuration import parse_jsv
 from sgetools.jsv.job import Job, hard_requests
@@ -22,9 +22,9 @@ from sgetools.jsv.outcomes import Reject
 from sgetools.jsv.policy.applying import Step, apply_rules
 from sgetools.jsv.policy.rules import rule_for_chain
 from sgetools.jsv.qsub_options import submission_for
-from sgetools.settings import parse_settings
-from sgetools.settings_file import read_settings_file
-from sgetools.tables import SettingsError
+from sgetools.settings.file import read_settings_file
+from sgetools.settings.loading import parse_settings
+from sgetools.settings.tables import SettingsError
 
 
 class Trial(NamedTuple):

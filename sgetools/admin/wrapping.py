@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable
 
 from sgetools.gridengine.hook_commands import INHERITED, relayed_variables
 from sgetools.gridengine.qconf import is_none, join_overrides, split_overrides
-from sgetools.installation import Setting
+from sgetools.home.installation import Setting
 
 
 def wrap(original: str, ours: str, inherited: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 import click
 
 from sgetools.cli.terminal import warn
-from sgetools.views.sources import Sources
+from sgetools.history.sources import Sources
 
 _BAR_AFTER = 0.5
 

@@ -12,8 +12,8 @@ from sgetools.cli.common import json_option, print_json
 from sgetools.cli.terminal import print_field, styled
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.cell import Cell
-from sgetools.home import Home
-from sgetools.text import printable
+from sgetools.home.places import Home
+from sgetools.system.text import printable
 
 
 @click.command("doctor")

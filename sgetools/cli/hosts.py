@@ -10,7 +10,7 @@ from sgetools.cli.terminal import print_field, styled
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.host_names import short_name
 from sgetools.gridengine.values import format_bytes
-from sgetools.tables import suggestion
+from sgetools.system.text import suggestion
 from sgetools.views.columns import format_consumables, format_typed
 from sgetools.views.hosts import describe_hosts
 from sgetools.views.rows import Row, matches_any

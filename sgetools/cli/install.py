@@ -11,8 +11,8 @@ from sgetools.admin.plan import Options, Plan, plan_install
 from sgetools.cli.main import exit_on_termination
 from sgetools.cli.terminal import styled, warn
 from sgetools.gridengine.cell import Cell
-from sgetools.home import Home
-from sgetools.text import printable
+from sgetools.home.places import Home
+from sgetools.system.text import printable
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Ask nothing.")
 dry_run_option = click.option("--dry-run", "-n", is_flag=True, help="Show the changes and make none.")

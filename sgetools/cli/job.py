@@ -13,12 +13,12 @@ from sgetools.cli.tables import print_table
 from sgetools.cli.terminal import print_field, styled
 from sgetools.cli.why import print_answers
 from sgetools.gridengine.values import format_bytes, format_duration
-from sgetools.text import printable, printable_lines
+from sgetools.history.one_job import read_job
+from sgetools.system.text import printable, printable_lines
 from sgetools.views.columns import JOB_COLUMNS, cell_text, format_time, format_typed, format_usage
-from sgetools.views.job import describe_job
-from sgetools.views.job_files import read_script
+from sgetools.views.job.files import read_script
+from sgetools.views.job.overview import describe_job
 from sgetools.views.job_reference import parse_reference
-from sgetools.views.story import Story
 
 _FACTS = (
     "owner", "project", "state", "task_states", "percent", "slots", "queue", "host", "priority",
@@ -38,19 +38,20 @@ def command(job: str, script: bool, with_environment: bool, as_json: bool, accou
     """Show one job in depth, from its submission to its end."""
     reference = parse_reference(job)
     with open_sources(accounting) as sources:
-        story = Story(sources, reference.job_id)
+        history = read_job(sources, *reference)
         if script:
-            text = read_script(story)
+            text = read_script(sources, history)
             if as_json:
                 print_json({"script": text})
             else:
                 click.echo(printable_lines(text), nl=False)
             return
-        view = describe_job(story, reference.task_id)
+        described = describe_job(sources, history)
         if as_json:
-            print_json(view)
+            print_json(described.as_json())
             return
-        print_answers(view["attempts"])
+        print_answers(described.answers)
+        view = described.parts
         _heading("Job")
         for key in _FACTS:
             _field(JOB_COLUMNS[key].title.lower(), cell_text(view, key, JOB_COLUMNS))
@@ -78,7 +79,8 @@ def _print_properties(view: dict[str, Any], with_environment: bool) -> None:
     _field("command", "command" in properties and shlex.join([properties["command"], *properties["arguments"]]))
     for label, key in (("directory", "cwd"), ("parallel", "pe"), ("reservation", "reservation")):
         _field(label, properties.get(key))
-    _field("hosts", ", ".join(f"{share['host']} x{share['slots']}" for share in view["allocations"]))
+    shares = (share["host"] + f" x{share['slots']}" * bool(share["slots"]) for share in view["allocations"])
+    _field("hosts", ", ".join(shares))
     _field("binding", view["binding"])
     _field("devices", ", ".join(f"{device['name']} {device['id']} on {device['host']}" for device in view["devices"]))
     for at, (name, value) in enumerate(properties.get("environment", {}).items() if with_environment else ()):

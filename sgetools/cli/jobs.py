@@ -12,10 +12,11 @@ from sgetools.cli.common import accounting_option, json_option, open_sources, pr
 from sgetools.cli.listing import Listing, print_counts
 from sgetools.cli.options import Moment, columns_option, csv_option, reason_option, sort_option, words_option
 from sgetools.cli.tables import print_csv
+from sgetools.history.job import STATES
 from sgetools.views.columns import JOB_COLUMNS
 from sgetools.views.job_filter import Filter
 from sgetools.views.jobs import list_jobs
-from sgetools.views.rows import STATES, Row, count_states
+from sgetools.views.rows import Row, count_states
 
 _RECENT = 86400
 _WAITING = ("job_id", "name", "owner", "state", "slots", "priority", "urgency", "tickets", "posix_priority", "eligible")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sgetools.cli.common import print_json
 from sgetools.cli.tables import print_csv, print_table
 from sgetools.errors import SgetoolsError
-from sgetools.tables import suggestion
+from sgetools.system.text import suggestion
 from sgetools.views.columns import Column, cell_text, format_counts
 from sgetools.views.rows import Row, count_states, sort_rows
 

@@ -12,7 +12,7 @@ import click
 
 from sgetools import __version__
 from sgetools.errors import SgetoolsError
-from sgetools.text import printable
+from sgetools.system.text import printable
 
 # Each is `command` in the module of its name, imported only when it is used.
 _COMMANDS: tuple[str, ...] = ("demo", "install", "uninstall", "doctor", "watch", "why", "resource", "policy")

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
-from sgetools.diagnosis.verdict import REASONS
+from sgetools.diagnosis.reasons import REASONS
 from sgetools.gridengine.limits import LIMITS
-from sgetools.tables import suggestion
+from sgetools.system.text import suggestion
 
 F = TypeVar("F", bound=Callable[..., Any])
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}

@@ -12,7 +12,7 @@ from sgetools.admin.review import review_settings
 from sgetools.admin.trial import try_policy
 from sgetools.cli.common import json_option, print_json
 from sgetools.cli.terminal import styled, warn
-from sgetools.text import printable
+from sgetools.system.text import printable
 
 _file_option = click.option(
     "--file", "-f", "path", type=click.Path(exists=True, dir_okay=False), help="A draft, in place of the cell's file."

@@ -8,7 +8,7 @@ import click
 
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.cell import Cell
-from sgetools.progress import Progress, context_for
+from sgetools.records.progress import Progress, context_for
 
 
 @click.command("progress")

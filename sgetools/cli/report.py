@@ -43,8 +43,10 @@ def command(
         period = f"from {format_time(since)}" if since else "in all of accounting"
         click.echo(f"Jobs that ended {period}{f' until {format_time(until)}' if until else ''}\n")
         cells = [_cells(f"{row[by]} {row.get('limit') or ''}".strip(), row) for row in view["rows"]]
-        titles = (by, "Jobs", "Aborts", "Aborted", "Core-hours", "Core-hours lost")
-        print_table(titles, [*cells, _cells("total", view["total"])], range(1, 6))
+        titles: tuple[str, ...] = (by, "Jobs", "Aborts", "Aborted", "Core-hours", "Core-hours lost")
+        if by == "reason":
+            titles, cells = (*titles, "Fault"), [(*line, row["fault"] or "") for line, row in zip(cells, view["rows"])]
+        print_table(titles, [*cells, (*_cells("total", view["total"]), "")[: len(titles)]], range(1, 6))
 
 
 def _cells(name: str, row: Row) -> tuple[str, ...]:

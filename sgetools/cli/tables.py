@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from sgetools.cli.terminal import coloured, styled
-from sgetools.text import printable
+from sgetools.system.text import printable
 from sgetools.views.rows import Row
 
 _NARROWEST = 12

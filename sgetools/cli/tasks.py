@@ -9,11 +9,11 @@ import click
 from sgetools.cli.common import accounting_option, json_option, open_sources, print_json
 from sgetools.cli.listing import Listing
 from sgetools.cli.options import columns_option, csv_option, reason_option, sort_option, words_option
-from sgetools.gridengine.ranges import parse_ranges, range_texts
+from sgetools.gridengine.ranges import parse_ranges, ranges_for_qsub
+from sgetools.history.job import STATES
+from sgetools.history.one_job import read_job
 from sgetools.views.columns import TASK_COLUMNS, USUAL_TASK_COLUMNS
 from sgetools.views.job_reference import parse_reference
-from sgetools.views.rows import STATES
-from sgetools.views.story import Story
 from sgetools.views.tasks import TaskFilter, list_tasks
 
 
@@ -56,10 +56,13 @@ def command(
     chosen = parse_ranges(numbers or str(reference.task_id)) if numbers or reference.task_id else []
     wanted = TaskFilter(chosen, states + ["failed", "error"] * failed, names, exit_statuses, reasons)
     with open_sources(accounting) as sources:
-        rows = list_tasks(Story(sources, reference.job_id), wanted)
+        history = read_job(sources, reference.job_id)
+        rows = list_tasks(history, wanted)
         if not ranges:
             listing.print(rows, USUAL_TASK_COLUMNS, "task", as_json=as_json, as_csv=as_csv)
-        elif as_json:
-            print_json(range_texts(row["task_id"] for row in rows))
+            return
+        texts = ranges_for_qsub((row["task_id"] for row in rows), history.task_step)
+        if as_json:
+            print_json(texts)
         else:
-            click.echo("".join(f"{text}\n" for text in range_texts(row["task_id"] for row in rows)), nl=False)
+            click.echo("".join(f"{text}\n" for text in texts), nl=False)

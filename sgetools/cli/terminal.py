@@ -9,7 +9,7 @@ import textwrap
 
 import click
 
-from sgetools.text import printable
+from sgetools.system.text import printable
 
 _COLOURS = {
     "ok": "green",

@@ -8,7 +8,7 @@ from sgetools.admin.install import uninstall
 from sgetools.admin.plan import plan_uninstall
 from sgetools.cli.install import agree, dry_run_option, yes_option
 from sgetools.gridengine.cell import Cell
-from sgetools.home import Home
+from sgetools.home.places import Home
 
 
 @click.command("uninstall")

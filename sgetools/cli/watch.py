@@ -10,8 +10,8 @@ import click
 from sgetools.cli.main import exit_on_termination
 from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.host_names import own_engine_name
-from sgetools.home import Home
-from sgetools.installation import read_installation
+from sgetools.home.installation import read_installation
+from sgetools.home.places import Home
 from sgetools.watcher.daemon import watch
 from sgetools.watcher.location import find_execd_spool
 

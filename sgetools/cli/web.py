@@ -12,7 +12,7 @@ import click
 
 from sgetools.cli.main import exit_on_termination
 from sgetools.errors import SgetoolsError
-from sgetools.views.sources import Sources
+from sgetools.history.sources import Sources
 
 _SHORTEST_TOKEN = 16
 

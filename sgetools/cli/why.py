@@ -10,20 +10,18 @@ import click
 
 from sgetools.cli.common import accounting_option, json_option, open_sources, print_json
 from sgetools.cli.terminal import coloured, print_field, styled
-from sgetools.diagnosis.record import Record
+from sgetools.diagnosis.verdict import INFERRED
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.ranges import format_ranges
 from sgetools.gridengine.values import format_bytes, format_duration
-from sgetools.text import printable
+from sgetools.history.one_job import read_job
+from sgetools.system.text import printable
 from sgetools.views.columns import format_time
 from sgetools.views.job_reference import parse_reference
-from sgetools.views.outcomes import label_of
-from sgetools.views.story import Story
-from sgetools.views.why import explain, group_by_outcome
+from sgetools.views.why import Answer, explain, group_by_outcome
 
 _MOST_TASKS_IN_FULL = 3
 _MOST_RANGE_TEXT = 400
-_PEAKS = {"peak_vmem": "peak virtual memory", "peak_rss": "peak resident memory"}
 
 
 @click.command("why")
@@ -35,72 +33,75 @@ def command(job: str, paths: bool, as_json: bool, accounting: Sequence[str]) -> 
     """Say why a job ended, or why it has not. JOB may also be an output file's name, such as run.sh.o4711."""
     reference = parse_reference(job)
     with open_sources(accounting) as sources:
-        answers = explain(Story(sources, reference.job_id), reference.task_id)
+        answers = explain(read_job(sources, *reference), sources.site_advice)
         if paths:
-            files = [answer["path"] for answer in answers if "path" in answer]
+            files = [answer.path for answer in answers if answer.path]
             if not files:
                 raise SgetoolsError(f"job {reference} has no abort-reason file. `sgetools why {reference}` says more.")
             click.echo(json.dumps(files) if as_json else "\n".join(files))
         elif as_json:
-            print_json(answers)
+            print_json([answer.as_json() for answer in answers])
         else:
             print_answers(answers)
 
 
-def print_answers(answers: Sequence[Record]) -> None:
-    tasks: dict[int, list[Record]] = defaultdict(list)
+def print_answers(answers: Sequence[Answer]) -> None:
+    tasks: dict[int | None, list[Answer]] = defaultdict(list)
     for answer in answers:
-        tasks[answer.get("task_id", 0)].append(answer)
+        tasks[answer.record.task_id].append(answer)
     if len(tasks) > _MOST_TASKS_IN_FULL:
-        _print_groups(tasks)
+        _print_groups(list(tasks.values()))
         return
-    for at, answer in enumerate(answers):
-        attempts = tasks[answer.get("task_id", 0)]
-        number = next(number for number, attempt in enumerate(attempts, 1) if attempt is answer)
-        which = f", attempt {number} of {len(attempts)}" if len(attempts) > 1 else ""
-        task = f".{answer['task_id']}" if "task_id" in answer else ""
-        click.echo("\n" * bool(at) + _headline(f"Job {answer['job_id']}{task}{_name(answer)}{which}", answer))
-        _print_body(answer)
+    for at, attempts in enumerate(tasks.values()):
+        for number, answer in enumerate(attempts, 1):
+            which = f", attempt {number} of {len(attempts)}" if len(attempts) > 1 else ""
+            job = answer.record.task.as_typed(bool(answer.record.task_id))
+            click.echo("\n" * bool(at or number > 1) + _headline(f"Job {job}{_name(answer)}{which}", answer))
+            _print_body(answer)
 
 
-def _print_groups(tasks: dict[int, list[Record]]) -> None:
-    first = next(iter(tasks.values()))[0]
-    click.echo(styled(f"Job {first['job_id']}{_name(first)}: {len(tasks)} tasks", bold=True))
-    for group in group_by_outcome(attempts[-1] for attempts in tasks.values()):
+def _print_groups(tasks: Sequence[Sequence[Answer]]) -> None:
+    first = tasks[0][0]
+    click.echo(styled(f"Job {first.record.job_id}{_name(first)}: {len(tasks)} tasks", bold=True))
+    for group in group_by_outcome(attempts[-1] for attempts in tasks):
         click.echo("\n" + _headline(f"{len(group)} task{'s' * (len(group) > 1)}", group[0]))
-        ranges = format_ranges(answer["task_id"] for answer in group)
+        ranges = format_ranges(answer.record.task.number for answer in group)
         shown = ranges if len(ranges) <= _MOST_RANGE_TEXT else ranges[:_MOST_RANGE_TEXT].rpartition(",")[0] + ",..."
         print_field("tasks", shown)
-        if group[0]["reason"] != "completed":
-            _print_body(group[0], f"task {group[0]['task_id']}")
-    earlier = Counter(label_of(attempt) for attempts in tasks.values() for attempt in attempts[:-1])
+        if group[0].record.reason != "completed":
+            _print_body(group[0], f"task {group[0].record.task_id}")
+    earlier = Counter(attempt.label for attempts in tasks for attempt in attempts[:-1])
     if earlier:
         click.echo("\nEarlier attempts: " + ", ".join(f"{count} {label}" for label, count in earlier.most_common()))
 
 
-def _name(answer: Record) -> str:
-    return f" ({printable(answer['job_name'])})" if "job_name" in answer else ""
+def _name(answer: Answer) -> str:
+    return f" ({printable(answer.record.job_name)})" if answer.record.job_name else ""
 
 
-def _headline(subject: str, answer: Record) -> str:
-    doubt = " (inferred)" if answer.get("confidence") == "inferred" else ""
-    return f"{styled(subject + ':', bold=True)} {coloured(label_of(answer), answer['reason'])}{doubt}"
+def _headline(subject: str, answer: Answer) -> str:
+    doubt = " (inferred)" if answer.record.verdict.confidence == INFERRED else ""
+    return f"{styled(subject + ':', bold=True)} {coloured(answer.label, answer.record.reason)}{doubt}"
 
 
-def _print_body(answer: Record, label: str = "what") -> None:
-    use = [f"CPU {format_duration(answer['cpu'])}"] if answer.get("cpu", 0) >= 1 else []
-    use += [f"{what} {format_bytes(answer[key])}" for key, what in _PEAKS.items() if key in answer]
-    use += [f"most of it in {answer['largest_process']}"] if "largest_process" in answer else []
-    place = "@".join(answer[key] for key in ("queue", "host") if key in answer)
-    ended = f"ended {format_time(answer['end_time'])}" if "end_time" in answer else ""
+def _print_body(answer: Answer, label: str = "what") -> None:
+    record = answer.record
+    use = (
+        f"CPU {format_duration(record.cpu)}" if record.cpu and record.cpu >= 1 else "",
+        f"peak virtual memory {format_bytes(record.peak_vmem)}" if record.peak_vmem else "",
+        f"peak resident memory {format_bytes(record.peak_rss)}" if record.peak_rss else "",
+        f"most of it in {record.largest_process}" if record.largest_process else "",
+    )
+    place = "@".join(filter(None, (record.queue, record.host)))
+    ended = f"ended {format_time(record.end_time)}" if record.end_time else ""
     fields = {
-        label: answer.get("message"),
-        "error": answer.get("error"),
-        "advice": answer.get("advice"),
-        "to clear": answer.get("fix"),
+        label: record.verdict.message,
+        "error": answer.error,
+        "advice": answer.advice,
+        "to clear": answer.fix,
         "where": ", ".join(filter(None, (place, ended))),
-        "used": ", ".join(use),
-        "evidence": answer.get("evidence"),
+        "used": ", ".join(filter(None, use)),
+        "evidence": record.verdict.evidence,
     }
     for name, text in fields.items():
         if text:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sgetools.diagnosis.kernel_log import Match
-from sgetools.diagnosis.store import attempt_name
+from sgetools.diagnosis.record import Record
 from sgetools.gridengine.execd_log import ExecdEvent
 from sgetools.gridengine.spool import Usage
+from sgetools.gridengine.task_key import TaskKey
+from sgetools.home.places import attempt_name
 
 
 class Limit(NamedTuple):
+    """A limit that was in force, such as `h_vmem`."""
+
     value: float
     """As requested or configured: per slot, where the limit is."""
     source: str = ""
@@ -23,8 +27,8 @@ class Limit(NamedTuple):
         return self.value * self.slots
 
 
-class Attempt(NamedTuple):
-    """One run of one task. Text is empty and numbers are 0 where they are unknown."""
+class AttemptSetup(NamedTuple):
+    """How execd set up one run of one task. Text is empty and numbers are 0 where they are unknown."""
 
     job_id: int
     task_number: int
@@ -54,8 +58,12 @@ class Attempt(NamedTuple):
     """The systemd scope that the engine put the job in."""
 
     @property
+    def task(self) -> TaskKey:
+        return TaskKey(self.job_id, self.task_number)
+
+    @property
     def name(self) -> str:
-        return attempt_name(self.job_id, self.task_number, self.dispatched, self.host, self.pe_task)
+        return attempt_name(self.task, self.dispatched, self.host, self.pe_task)
 
 
 class Peaks(NamedTuple):
@@ -71,19 +79,22 @@ class Peaks(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    attempt: Attempt
+    """What the rules have to go on."""
+
+    attempt: AttemptSetup
     now: float
     usage: Usage | None = None
     failed: int = 0
-    """The shepherd's code."""
+    """The shepherd's `failed` code."""
     complaint: str = ""
     """The shepherd's words on why the job did not start."""
     refusal: str = ""
-    """The prolog's."""
+    """The prolog's words on why it did not let the job start."""
     kill_requested: bool = False
     is_migrating: bool = False
     """Whether the shepherd stopped a checkpointing job so that it can go on elsewhere."""
     shepherd_lost: bool = False
+    spool_is_full: bool = False
     events: tuple[ExecdEvent, ...] = ()
     """execd's lines on this job since the attempt began."""
     has_log: bool = True
@@ -91,10 +102,12 @@ class Evidence(NamedTuple):
     """Whether accounting says that the engine killed it at some limit."""
     peaks: Peaks = Peaks()
     output_failure: str = ""
-    """What the end of the error output shows, as a key of `output.FAILURES`."""
+    """What the end of the error output shows, as a key of `signatures.FAILURES`."""
     oom_kill: Match = Match()
     """The kernel's line on killing one of the job's processes."""
     stack_fault: Match = Match()
     """The kernel's line on a segmentation fault at the stack pointer of one of them."""
-    failed_task: dict[str, Any] | None = None
+    task_step: int = 0
+    """The step of an array's `-t`, which accounting does not keep."""
+    failed_task: Record | None = None
     """The record of a parallel task of this attempt that died."""

@@ -1,15 +1,10 @@
-"""The kernel's own word on a job's processes: the OOM killer's victims, and faults at the stack pointer."""
+"""The kernel log's lines on a job's processes: the OOM killer's victims, and faults at the stack pointer."""
 
 from __future__ import annotations
 
-import os
 import re
-import time
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
-
-from sgetools.files import read_if_present
-from sgetools.privileges import ROOT, acting_as
 
 OOM_KILL, STACK_FAULT = "oom_kill", "stack_fault"
 
@@ -21,7 +16,6 @@ _KILLED = r"(?a)(?:(?:Memory cgroup o|O)ut of memory[^:]*: )?Killed process (\d+
 _UID = r"(?a)\bUID[: ](\d+)"
 _SEGFAULT = r"(?a).{0,16}\[(\d+)\]: segfault at ([0-9a-f]{1,16}) ip \w+ sp ([0-9a-f]{1,16}) "
 _STACK_REACH = 1 << 16
-_MAX_RECORDS = 200_000
 
 
 class KernelEvent(NamedTuple):
@@ -68,7 +62,10 @@ def parse_kernel_log(text: str, booted: float) -> Iterator[KernelEvent]:
 
 
 def match_event(events: Collection[KernelEvent], kind: str, job: Suspect) -> Match:
-    """Certain by process or cgroup. A process too short-lived to be known counts if it died as the job did."""
+    """Return the line of this kind that is about the job.
+
+    It is certain by process or cgroup. A process too short-lived to be known counts if it died as the job did.
+    """
     during = [event for event in events if event.kind == kind and job.start - 1 <= event.time <= job.end + 2]
     for event in during:
         if event.pid in job.pids or (job.cgroup and job.cgroup in event.cgroup.split("/")):
@@ -77,29 +74,3 @@ def match_event(events: Collection[KernelEvent], kind: str, job: Suspect) -> Mat
         if event.time >= job.end - 2 and event.uid in (None, job.uid) and not (job.cgroup and event.cgroup):
             return Match(event.text)
     return Match()
-
-
-def read_kernel_events(path: str) -> list[KernelEvent]:
-    with acting_as(ROOT):
-        data = read_if_present(path, 1 << 20) if os.path.isfile(path) else _read_ring(path)
-    return list(parse_kernel_log(data.decode("utf-8", "replace"), time.time() - time.monotonic()))
-
-
-def _read_ring(device: str) -> bytes:
-    """/dev/kmsg gives one record a read. Where it is closed to us, there is no evidence."""
-    try:
-        descriptor = os.open(device, os.O_RDONLY | os.O_NONBLOCK)
-    except OSError:
-        return b""
-    records = []
-    for _ in range(_MAX_RECORDS):
-        try:
-            records.append(os.read(descriptor, 8192))
-        except BrokenPipeError:  # Overwritten while we read.
-            continue
-        except OSError:
-            break
-        if not records[-1]:
-            break
-    os.close(descriptor)
-    return b"".join(records)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import signal
 
 from sgetools.diagnosis.evidence import Evidence, Limit
-from sgetools.diagnosis.verdict import Verdict
+from sgetools.diagnosis.verdict import OBSERVED, Verdict
 from sgetools.gridengine.limits import TIME_LIMITS, format_amount
 from sgetools.gridengine.values import format_duration
 
@@ -18,7 +18,7 @@ def signal_name(number: int) -> str:
 
 
 def wallclock(evidence: Evidence) -> float | None:
-    """Never negative, even if the clock was set back meanwhile."""
+    """Return how long the job ran. It is never negative, even if the clock was set back meanwhile."""
     return max(0, round(evidence.usage.end_time - evidence.usage.start_time)) if evidence.usage else None
 
 
@@ -51,3 +51,8 @@ def killed_at(evidence: Evidence, name: str, limit: Limit, used: float | None, c
     else:
         cause = f"it reached {describe(name, limit)}"
     return over_limit(name, limit, used, confidence, f"Killed{after(evidence)} because {cause}.", proof)
+
+
+def not_started(step: str, detail: str, proof: str) -> Verdict:
+    """Return the verdict on a job that failed at one of the steps before its start."""
+    return Verdict("start_failed", OBSERVED, f"Never started: {step}{f' ({detail})' if detail else ''}.", proof)

@@ -1,7 +1,8 @@
 """The one pure function from evidence to verdict, shared by the epilog, the watcher and `why`.
 
 Each rule recognises one way of dying. The first in RULES that answers wins, so a rule may assume that those before
-it found nothing. To add a way of dying, write a rule, place it in RULES, and add its case to tests/test_rules.py.
+it found nothing. To add a way of dying, write a rule, place it in RULES, and add its case to
+tests/diagnosis/test_rules.py.
 """
 
 from __future__ import annotations
@@ -9,10 +10,11 @@ from __future__ import annotations
 from signal import SIGKILL, SIGSEGV, SIGUSR1, SIGXCPU, SIGXFSZ
 
 from sgetools.diagnosis.evidence import Evidence, Limit
-from sgetools.diagnosis.output import FAILURES, FILE_TOO_LARGE
-from sgetools.diagnosis.phrases import after, describe, killed_at, over_limit, signal_name, wallclock
-from sgetools.diagnosis.verdict import INFERRED, LIMIT_KEYS, OBSERVED, Verdict
-from sgetools.gridengine.execd_log import LIMIT, SHEPHERD_FAILED, SHEPHERD_LOST, ExecdEvent
+from sgetools.diagnosis.parallel import blame
+from sgetools.diagnosis.phrases import after, describe, killed_at, not_started, over_limit, signal_name, wallclock
+from sgetools.diagnosis.signatures import FAILURES, FILE_TOO_LARGE
+from sgetools.diagnosis.verdict import INFERRED, OBSERVED, Verdict
+from sgetools.gridengine.execd_log import CANNOT_START, LIMIT, SHEPHERD_FAILED, SHEPHERD_LOST, SPOOL_FAILED, ExecdEvent
 from sgetools.gridengine.failures import APPLICATION_ERROR, REQUEUED, START_FAILURES
 
 MEMORY_RLIMITS = ("h_vmem", "s_vmem", "h_data", "s_data")
@@ -26,7 +28,7 @@ _LATEST_KILL = 95
 
 
 def diagnose(evidence: Evidence) -> Verdict | None:
-    """None if the attempt succeeded."""
+    """Return why the attempt ended, or None if it succeeded."""
     for rule in RULES:
         if verdict := rule(evidence):
             return None if verdict.reason == "completed" else verdict
@@ -34,7 +36,7 @@ def diagnose(evidence: Evidence) -> Verdict | None:
 
 
 def _died_of(evidence: Evidence, number: int) -> bool:
-    """The job itself, or a child whose status the script passed on as 128+n."""
+    """Return whether the job died of a signal, or passed on the status 128+n of a child that did."""
     usage = evidence.usage
     return usage is not None and (usage.signal == number or usage.exit_status == 128 + number)
 
@@ -45,7 +47,7 @@ def _lowest(evidence: Evidence, names: tuple[str, ...]) -> tuple[str, Limit] | N
 
 
 def _limit_events(evidence: Evidence, hardness: str) -> list[ExecdEvent]:
-    """Not those logged once the job had ended: the run-time clock goes on during the epilog."""
+    """Return execd's limit lines from before the job ended. The run-time clock goes on during the epilog."""
     end = evidence.usage.end_time if evidence.usage else evidence.now
     return [e for e in evidence.events if e.kind == LIMIT and e.limit.startswith(hardness) and e.time <= end]
 
@@ -61,6 +63,24 @@ def _logged_limit(evidence: Evidence, event: ExecdEvent, confidence: str) -> Ver
     return killed_at(evidence, name, limit, round(event.used, 2), confidence, proof)
 
 
+def spool_disk_full(evidence: Evidence) -> Verdict | None:
+    """A shepherd that could not write its files. The engine takes it for lost, or the job for never started."""
+    logged = next((event for event in evidence.events if event.kind == SPOOL_FAILED), None)
+    if evidence.usage or evidence.refusal or not (evidence.spool_is_full or logged):
+        return None
+    cause = f"the spool disk of {evidence.attempt.host} was full{'' if evidence.spool_is_full else ' or failing'}"
+    proof = f"execd: {logged.text}" if logged else "execd's spool directory has no room left"
+    if evidence.spool_is_full and not evidence.attempt.job_pid:
+        return Verdict("start_failed", OBSERVED, f"Never started: {cause}.", proof)
+    return Verdict("unknown", OBSERVED, f"Grid Engine could not record how it ended: {cause}. Tell the admins.", proof)
+
+
+def execd_could_not_start_it(evidence: Evidence) -> Verdict | None:
+    if evidence.usage or not (logged := next((each for each in evidence.events if each.kind == CANNOT_START), None)):
+        return None
+    return not_started(START_FAILURES[1], logged.text, "execd could not start a shepherd for it")
+
+
 def never_started(evidence: Evidence) -> Verdict | None:
     logged = next((event for event in evidence.events if event.kind == SHEPHERD_FAILED), None)
     code = int(logged.value) if logged else evidence.failed
@@ -70,12 +90,11 @@ def never_started(evidence: Evidence) -> Verdict | None:
         return Verdict("start_failed", OBSERVED, f"Never started: {evidence.refusal}.", "the prolog refused it")
     step = START_FAILURES.get(code, "the prolog sent it back")
     detail = evidence.complaint or (logged.text if logged else "")
-    message = f"Never started: {step}{f' ({detail})' if detail else ''}."
-    return Verdict("start_failed", OBSERVED, message, f"the shepherd gave up with failed={code}")
+    return not_started(step, detail, f"the shepherd gave up with failed={code}")
 
 
 def reservation_ended(evidence: Evidence) -> Verdict | None:
-    """execd logs this as it logs h_rt, so only the time that was left tells the two apart."""
+    """A run-time kill in an advance reservation, before the job's own h_rt. execd logs both alike."""
     attempt, ran = evidence.attempt, wallclock(evidence)
     logged = next((event for event in _limit_events(evidence, "h_rt")), None)
     if not (attempt.reservation and logged and hard_limit_logged(evidence)):
@@ -123,7 +142,7 @@ def host_lost(evidence: Evidence) -> Verdict | None:
 
 
 def soft_limit_logged(evidence: Evidence) -> Verdict | None:
-    """A soft limit only warns, so it is to blame only if the job died of the warning."""
+    """A soft limit that execd logged, if the job died of its warning signal."""
     if not (usage := evidence.usage):
         return None
     for event in reversed(_limit_events(evidence, "s_")):
@@ -136,37 +155,36 @@ def soft_limit_logged(evidence: Evidence) -> Verdict | None:
 
 
 def limit_reached_without_a_log(evidence: Evidence) -> Verdict | None:
-    """Where execd logs to syslog, and in accounting, the amounts have to speak."""
+    """A kill at the amount of a limit, with no line of execd's: in accounting, or where the log goes elsewhere."""
     usage, ran = evidence.usage, wallclock(evidence)
-    if evidence.has_log or not usage or ran is None:
+    if not usage or ran is None or (evidence.has_log and not evidence.kill_requested):
         return None
+    # Under terminate_method or -notify, a job that the engine kills can end in any way.
+    was_killed = usage.signal == SIGKILL or evidence.kill_requested or evidence.killed_by_engine
+    vmem = 0 if evidence.has_log else evidence.peaks.vmem  # The watcher's samples are not execd's.
     rss = evidence.peaks.rss if evidence.killed_by_engine else 0  # Only some engines enforce it.
-    for name, number, used in (
-        ("h_rt", SIGKILL, ran), ("s_rt", SIGUSR1, ran), ("h_vmem", SIGKILL, evidence.peaks.vmem),
-        ("s_vmem", SIGXCPU, evidence.peaks.vmem), ("h_rss", SIGKILL, rss),
+    for name, fits, used in (
+        ("h_rt", was_killed, ran), ("s_rt", usage.signal == SIGUSR1, ran), ("h_vmem", was_killed, vmem),
+        ("s_vmem", usage.signal == SIGXCPU, vmem), ("h_rss", was_killed, rss),
     ):  # fmt: skip
-        limit = evidence.attempt.limits.get(name)
-        if limit and usage.signal == number:
+        if fits and (limit := evidence.attempt.limits.get(name)):
+            earliest = limit.total + 1 if evidence.has_log else limit.total - 1
             latest = limit.total + _LATEST_KILL + evidence.attempt.notify
-            if (limit.total - 1 <= used <= latest) if name.endswith("_rt") else used > limit.total:
-                return killed_at(evidence, name, limit, used, INFERRED, f"died of {signal_name(number)} at the limit")
+            if (earliest <= used <= latest) if name.endswith("_rt") else used > limit.total:
+                how = f"died of {signal_name(usage.signal)}" if usage.signal else "ended"
+                return killed_at(evidence, name, limit, used, INFERRED, f"{how} at the limit")
     return None
 
 
 def parallel_task_failed(evidence: Evidence) -> Verdict | None:
-    if not (task := evidence.failed_task):
-        return None
-    message = f"Its parallel task on {task.get('host')} died, which ended the job. There: {task.get('message')}"
-    amounts = {key: task[key] for key in LIMIT_KEYS if key in task}
-    verdict = Verdict("parallel_task_failed", task.get("confidence", INFERRED), message, task.get("evidence", ""))
-    return verdict._replace(task_host=task.get("host"), task_reason=task["reason"], **amounts)
+    return blame(evidence.failed_task) if evidence.failed_task else None
 
 
 def killed_on_request(evidence: Evidence) -> Verdict | None:
-    died_otherwise = evidence.usage and not evidence.attempt.notify and not _died_of(evidence, SIGKILL)
-    if not evidence.kill_requested or died_otherwise:
+    """A kill that execd asked for, whichever signal `terminate_method` sent. A host is not told who ordered it."""
+    if not evidence.kill_requested:
         return None
-    message = f"Killed{after(evidence)} on Grid Engine's request and not for a limit, most likely by qdel."
+    message = f"Stopped{after(evidence)} by Grid Engine, and not for a limit: it was deleted or rescheduled."
     return Verdict("deleted", INFERRED, message, "the shepherd was told to kill it, and execd logged no limit")
 
 
@@ -237,6 +255,8 @@ def exited_non_zero(evidence: Evidence) -> Verdict | None:
 
 
 RULES = (
+    spool_disk_full,
+    execd_could_not_start_it,
     never_started,
     reservation_ended,
     hard_limit_logged,

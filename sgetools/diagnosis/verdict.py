@@ -6,30 +6,14 @@ from typing import NamedTuple
 
 OBSERVED, INFERRED = "observed", "inferred"
 
-ABORT_REASONS = (
-    "limit_exceeded",
-    "out_of_memory",
-    "deleted",
-    "rescheduled",
-    "reservation_ended",
-    "parallel_task_failed",
-    "start_failed",
-    "host_failure",
-    "signal",
-    "exit_status",
-    "unknown",
-)
-REASONS = (*ABORT_REASONS, "completed", "running", "pending")
-LIMIT_KEYS = ("limit", "limit_value", "used", "limit_source", "limit_slots")
-
 
 class Verdict(NamedTuple):
-    """The fields are keys of the abort-reason file. Those left at None do not apply, or are unknown."""
+    """Why an attempt ended. The fields are keys of the abort-reason file, and None where they do not apply."""
 
     reason: str
-    confidence: str
-    message: str
-    evidence: str
+    confidence: str = ""
+    message: str = ""
+    evidence: str = ""
     limit: str | None = None
     limit_value: float | None = None
     used: float | None = None
@@ -38,3 +22,25 @@ class Verdict(NamedTuple):
     task_host: str | None = None
     task_reason: str | None = None
     by: str | None = None
+
+    def with_limit_of(self, other: Verdict) -> Verdict:
+        """Return this verdict with the other's limit and amounts."""
+        return self._replace(
+            limit=other.limit,
+            limit_value=other.limit_value,
+            used=other.used,
+            limit_source=other.limit_source,
+            limit_slots=other.limit_slots,
+        )
+
+
+class Outcome(NamedTuple):
+    """What attempts that ended alike have in common. Lists and reports count by it."""
+
+    reason: str
+    limit: str = ""
+    label: str = ""
+    """The reason with the one detail that sets it apart: `limit_exceeded h_rt`, `exit_status 1`."""
+
+
+COMPLETED = Outcome("completed", "", "completed")

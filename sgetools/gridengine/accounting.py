@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import json
+import math
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from sgetools.gridengine.complexes import parse_resource_list
-from sgetools.gridengine.failures import PATH_FAILURES, REQUEUEING
+from sgetools.gridengine.failures import AFTER_JOB, PATH_FAILURES, REQUEUEING
+from sgetools.gridengine.task_key import TaskKey
 from sgetools.gridengine.values import epoch_seconds
 
 _CATEGORY = 39
@@ -16,6 +19,7 @@ _AFTER_CATEGORY = re.compile(r":[\d.]+:(NONE|\d+\.[^:]+):([\d.]+)(?=:|$)", re.AS
 _HARD_REQUESTS = re.compile(r"(?:^| )-l (\S+)")
 _UNSET = frozenset(("NONE", "UNKNOWN", "(null)", "-"))
 _LAST_TIME = 2**33
+_END_TIME = rb'(?m)(?:^(?:[^:\n]*:){10}|"end_time": ?)([1-9]\d{8,15})[:,}]'
 
 
 class Entry(NamedTuple):
@@ -44,6 +48,28 @@ class Entry(NamedTuple):
     category: str
     reservation: int
     deleted_by: str
+    written_about: float = 0
+    """For an entry with no end time, the end time of its neighbour in the file."""
+    written_by: float = math.inf
+    """The same, if that neighbour follows it."""
+
+    @property
+    def task(self) -> TaskKey:
+        return TaskKey(self.job_id, self.task_id or 1)
+
+    @property
+    def succeeded(self) -> bool:
+        return not (self.failed or self.exit_status or self.deleted_by or self.was_forced)
+
+    @property
+    def deleter(self) -> str:
+        """The person who deleted or rescheduled it, on an engine that records that."""
+        return "" if self.deleted_by.startswith(("execd@", "qmaster@")) else self.deleted_by.partition("@")[0]
+
+    @property
+    def is_bare_sigkill(self) -> bool:
+        """Whether it died of SIGKILL, with no word on who sent that."""
+        return self.failed == AFTER_JOB and self.exit_status == 137 and not self.deleted_by
 
     @property
     def time(self) -> float:
@@ -73,7 +99,7 @@ def is_comment(line: bytes) -> bool:
 
 
 def parse_entry(line: bytes) -> Entry | None:
-    """None for a comment, and for a line that is damaged or half written."""
+    """Return a line's entry, or None for a comment and for a line that is damaged or half written."""
     text = line.decode("utf-8", "replace").removeprefix("\ufeff").strip()
     try:
         entry = _from_json(json.loads(text)) if text.startswith("{") else _from_fields(text)
@@ -82,6 +108,22 @@ def parse_entry(line: bytes) -> Entry | None:
         return entry if _is_possible(entry) and not text.startswith("#") else None
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         return None
+
+
+def parse_entries(block: bytes, lines: Iterable[bytes]) -> Iterator[Entry | None]:
+    """Return the entries of some lines of a block, given in their order there. None stands for a damaged line."""
+    position = 0
+    for line in lines:
+        entry = parse_entry(line)
+        if entry and not entry.end_time:
+            position = block.find(line, position) + len(line.rstrip())
+            if following := re.compile(_END_TIME).search(block, position):
+                time = epoch_seconds(int(following[1]))
+                entry = entry._replace(written_about=time, written_by=time)
+            elif preceding := re.findall(_END_TIME, block):
+                entry = entry._replace(written_about=epoch_seconds(int(preceding[-1])))
+        if entry or not is_comment(line):
+            yield entry
 
 
 def _is_possible(entry: Entry) -> bool:
@@ -135,5 +177,5 @@ def _from_json(fields: dict[str, Any]) -> Entry:
 
 
 def known(text: str) -> str:
-    """Empty for the words that stand for no value."""
+    """Return the text, or nothing if it is one of the words that stand for no value."""
     return "" if text in _UNSET else text

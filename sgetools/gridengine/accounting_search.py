@@ -1,66 +1,60 @@
-"""Finding one job's records in accounting, from the end of the file and no further back than the job goes."""
+"""Finding the entries of certain jobs in accounting, without parsing the other lines."""
 
 from __future__ import annotations
 
-from sgetools.gridengine.accounting import Entry, parse_entry
+import math
+import re
+from collections.abc import Collection, Iterable
+
+from sgetools.gridengine.accounting import Entry, parse_entries
 from sgetools.gridengine.journal import Journal
 
 _STAMP = rb"(?:\d{9,}|0):"
 _PATTERNS = (rb":%d:[^:\n]*:-?\d+:" + _STAMP * 3, rb'"job_number": ?%d\b')
-# A record is written a little after its end time, and two hosts' clocks differ.
-_SLACK = 120
-_DAY = 86400
-# A requeueing resets the submission time, and its own record may have no times: the job's past is then open.
-_OPEN_PAST = 30 * _DAY
+_JOB_NUMBER = rb'(?m)^(?:\{.*?"job_number": ?|(?:[^:\n]*:){5})(\d+).*'
+CLOCK_SLACK = 120
+"""An entry is written a little after its end time, and two hosts' clocks differ."""
+OPEN_PAST = 30 * 86400
+"""How far back a job is followed from an entry with no times. Rescheduling writes one, and resets the submission."""
 
 
-class Lineage:
-    """Tells a job's records, offered newest first, from those of an older job that had its number."""
-
-    def __init__(self, owner: str = "", submitted: float = 0, is_array: bool | None = None) -> None:
-        """The arguments describe the job if it is still in the queue."""
-        self.submitted = submitted
-        self._owner = owner
-        self._is_array = is_array
-        self._past_is_open = False
-        self._seen: set[int] = set()
-
-    @property
-    def earliest(self) -> float:
-        return self.submitted and self.submitted - (_OPEN_PAST if self._past_is_open else _SLACK)
-
-    def adopts(self, entry: Entry) -> bool:
-        if self._owner not in ("", entry.owner) or self._is_array not in (None, bool(entry.task_id)):
-            return False
-        if entry.requeued:
-            if entry.end_time and entry.end_time < self.earliest - _DAY:
-                return False
-        elif entry.time and entry.time < self.earliest or self._repeats(entry):
-            return False
-        self._owner, self._is_array = entry.owner, bool(entry.task_id)
-        if entry.submission_time and not entry.pe_task:
-            self._past_is_open &= entry.submission_time >= self.submitted
-            self.submitted = min(self.submitted or entry.submission_time, entry.submission_time)
-        self._past_is_open |= entry.requeued and not entry.submission_time
-        if not entry.pe_task:
-            self._seen.add(entry.task_id)
-        return True
-
-    def _repeats(self, entry: Entry) -> bool:
-        """A final record ends its task, so nothing of the same job can have come after it."""
-        final_again = not entry.pe_task and entry.task_id in self._seen
-        return final_again and entry.submission_time < self.submitted
+def horizon(entries: Iterable[Entry]) -> float:
+    """Return the time before which the job of these entries has no others."""
+    begins = (
+        entry.submission_time - CLOCK_SLACK if entry.submission_time else entry.written_about - OPEN_PAST
+        for entry in entries
+    )
+    return min(begins, default=math.inf)
 
 
-def entries_of(accounting: Journal, job_id: int, lineage: Lineage) -> list[Entry]:
-    """Oldest first. Of two jobs with this number, the newer one's."""
-    entries: list[Entry] = []
-    for block_time, lines in accounting.search_backwards(job_id, _PATTERNS):
-        for entry in filter(None, map(parse_entry, lines)):
-            if entry.job_id == job_id:
-                if not lineage.adopts(entry):
-                    return entries[::-1]
-                entries.append(entry)
-        if 0 < block_time < lineage.earliest:
+def entries_of(accounting: Journal, job_id: int, submitted: float = 0, task: int = 0) -> list[Entry]:
+    """Return the entries with a job's number, oldest first, searching back to the newest such job's submission.
+
+    `submitted` is that time, if the caller knows it. With `task`, most entries of other tasks are left out.
+    """
+
+    def parse(block: bytes, lines: list[bytes]) -> list[Entry]:
+        if task:  # The last line stays, to show which job has the number now.
+            lines = [line for line in lines[:-1] if _bears_on(line, task)] + lines[-1:]
+        return [entry for entry in parse_entries(block, lines) if entry and entry.job_id == job_id]
+
+    parts: list[list[Entry]] = []
+    earliest = submitted - CLOCK_SLACK if submitted else math.inf
+    for begins, entries in accounting.search_backwards(job_id, _PATTERNS, parse):
+        parts.append(entries)
+        earliest = min(earliest, horizon(entries))
+        if 0 < begins < earliest < math.inf:
             break
-    return entries[::-1]
+    return [entry for entries in reversed(parts) for entry in entries]
+
+
+def lines_of_jobs(block: bytes, job_ids: Collection[int]) -> list[bytes]:
+    return [match[0] for match in re.finditer(_JOB_NUMBER, block) if len(match[1]) < 11 and int(match[1]) in job_ids]
+
+
+def _bears_on(line: bytes, task: int) -> bool:
+    """Return whether a line may be of this task, or has a `failed` code, which can say something of the whole job."""
+    if line.startswith(b"{"):
+        return b'"failed":0,' not in line or b'"task_number":%d,' % task in line
+    fields = line.split(b":", 36)
+    return len(fields) < 37 or fields[11] != b"0" or fields[35] in (b"%d" % task, b"0")

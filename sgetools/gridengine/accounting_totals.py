@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 from sgetools.gridengine.values import epoch_seconds
@@ -19,9 +20,17 @@ class Grouping(NamedTuple):
 
 
 def add_successes(
-    block: bytes, grouping: Grouping, since: float, until: float, totals: dict[bytes | int, list[float]]
+    block: bytes,
+    grouping: Grouping,
+    since: float,
+    until: float,
+    totals: dict[bytes | int, list[float]],
+    excepted: Mapping[bytes, Container[bytes]] | None = None,
 ) -> list[bytes]:
-    """Adds a count and core-seconds to each group in `totals`. Returns the lines that need `parse_entry`."""
+    """Add a count and core-seconds to each group in `totals`, and return the lines that need `parse_entry`.
+
+    Those include the lines of `excepted` job numbers, which are looked up by all but their last three digits.
+    """
     others = []
     column, period, origin = COLUMNS.get(grouping.column, 11), grouping.period, grouping.origin
     for line in block.split(b"\n"):
@@ -35,7 +44,8 @@ def add_successes(
                     end = epoch_seconds(end)
             except (ValueError, OverflowError):
                 end = 0
-            if end > 0 and 0 <= core_seconds < 1e15 and f[5].isdigit() and line[0] != 35:  # Not `#`.
+            is_sound = end > 0 and 0 <= core_seconds < 1e15 and (job := f[5]).isdigit() and line[0] != 35  # Not `#`.
+            if is_sound and (excepted is None or job not in excepted[job[:-3]]):
                 if since <= end < until:
                     key = int((end - origin) // period) if period else f[column]
                     if total := totals.get(key):

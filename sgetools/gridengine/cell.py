@@ -11,7 +11,7 @@ from functools import cached_property
 
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.engines import Engine
-from sgetools.text import decode, printable
+from sgetools.system.text import decode, printable
 
 VARIABLES = ("SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "SGE_EXECD_PORT")
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}

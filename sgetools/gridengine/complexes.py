@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.limits import LIMITS, TIME_LIMITS
-from sgetools.tables import suggestion
+from sgetools.system.text import suggestion
 
 _COLUMNS = ("name", "shortcut", "type", "relop", "requestable", "consumable", "default")
 

@@ -11,9 +11,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sgetools.gridengine.messages import Message, recent_messages
+from sgetools.gridengine.task_key import TaskKey
 from sgetools.gridengine.trace import complaint_in
 
 LIMIT, SHEPHERD_FAILED, SHEPHERD_LOST = "limit", "shepherd_failed", "shepherd_lost"
+SPOOL_FAILED, CANNOT_START = "spool_failed", "cannot_start"
 
 _JOB = r"job (?P<job>\d{1,10})(?:\.(?P<task>\d{1,10}))?"
 _AMOUNT = r" *\d{1,30}(?:\.\d+)?"
@@ -29,6 +31,7 @@ _PATTERNS = (
     ("E", SHEPHERD_FAILED, rf"shepherd of {_JOB} exited with exit status = (?P<value>\d{{1,3}})$"),
     ("E", SHEPHERD_LOST, rf"shepherd of {_JOB} died through signal"),
     ("E", SHEPHERD_LOST, rf"abnormal termination of shepherd for {_JOB}:"),
+    ("E", CANNOT_START, r'can\'t start job "(?P<job>\d{1,10})": (?P<cause>.*)'),
 )
 
 
@@ -45,6 +48,10 @@ class ExecdEvent(NamedTuple):
     queue: str
     text: str
 
+    @property
+    def task(self) -> TaskKey:
+        return TaskKey(self.job_id, self.task_number)
+
 
 def parse_events(messages: Sequence[Message]) -> Iterator[ExecdEvent]:
     for at, message in enumerate(messages):
@@ -52,8 +59,10 @@ def parse_events(messages: Sequence[Message]) -> Iterator[ExecdEvent]:
         if event and event.kind == SHEPHERD_FAILED:
             # A job that never started gets three lines: this one, one on its missing usage, and the cause.
             usage, cause, *_ = [*(later.text for later in messages[at + 1 : at + 3]), "", ""]
-            if usage.startswith("can't open usage file") and f"job {event.job_id}.{event.task_number}:" in usage:
+            if usage.startswith("can't open usage file") and f"job {event.task}:" in usage:
                 yield event._replace(text=complaint_in(cause) or event.text)
+            elif usage.startswith(f"abnormal termination of shepherd for job {event.task}:"):
+                yield event._replace(kind=SPOOL_FAILED)  # It was not killed, and yet its `exit_status` is empty.
         elif event:
             yield event
 
@@ -76,6 +85,6 @@ def _parse_event(message: Message) -> ExecdEvent | None:
                 used=float(found.get("used", 0)),
                 value=float(found.get("value", 0)),
                 queue=found.get("queue", "").partition("@")[0],
-                text=message.text,
+                text=found.get("cause", message.text),
             )
     return None

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 SHEPHERD_LOST = 19
+UNKNOWN_TO_EXECD = 21
+MIGRATING = 24
 REQUEUED = 25
+SENT_BACK = (MIGRATING, REQUEUED)
 APPLICATION_ERROR = 30
 AFTER_JOB = 100
 
@@ -27,8 +30,29 @@ START_FAILURES = {
     36: "a configured remote-login daemon is missing",
     38: "its supplementary group could not be added",
 }
+# How qmaster's log names those steps.
+LOGGED_STEPS = {
+    "assumedly before job": 1,
+    "on executing shepherd": 2,
+    "before writing config": 3,
+    "before writing pid": 4,
+    "on reading config file": 5,
+    "setting processor set": 6,
+    "before prolog": 7,
+    "in prolog": 8,
+    "before pestart": 9,
+    "in pestart": 10,
+    "before job": 11,
+    "opening input/output file": 26,
+    "searching requested shell": 27,
+    "changing into working directory": 28,
+    "checking configured daemons": 36,
+    "adding supplementary group": 38,
+}
 CAUSED_BY_THE_JOB = (11, 26, 27, 28)
-REQUEUEING = frozenset((*START_FAILURES, 12, 13, 14, 15, 17, SHEPHERD_LOST, 24, REQUEUED, APPLICATION_ERROR))
+REQUEUEING = frozenset((*START_FAILURES, 12, 13, 14, 15, 17, SHEPHERD_LOST, *SENT_BACK, APPLICATION_ERROR))
+# These hold the job in error state, and its submission time stays as it is.
+HELD_IN_ERROR = frozenset((26, 27, 28, 29, APPLICATION_ERROR, 38))
 
 DIED_OF_SIGNAL = frozenset((17, AFTER_JOB))
 # The engine says that it killed the job at one of these limits. The codes above 37 are Univa's.

@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import socket
 
-from sgetools.files import read_if_present
 from sgetools.gridengine.cell import Cell
-from sgetools.text import decode
+from sgetools.system.files import read_if_present
+from sgetools.system.text import decode
 
 
 def short_name(host: str) -> str:

@@ -12,7 +12,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from importlib import import_module
 from io import BufferedIOBase
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
 
 BLOCK = 1 << 20
 _READ = 1 << 16
@@ -42,7 +44,7 @@ def with_rotations(paths: Iterable[str]) -> list[str]:
 
 
 def read_blocks(span: Span) -> Iterator[bytes]:
-    """Forwards. A line longer than BLOCK comes in pieces, none of which is a record."""
+    """Return a span in blocks of whole lines. A line longer than BLOCK comes in pieces, which are no records."""
     with _open(span.path) as file:
         if span.start:
             file.seek(span.start - 1)
@@ -80,7 +82,7 @@ class Journal:
 
     @cached_property
     def files(self) -> list[tuple[float, str]]:
-        """When each begins, oldest first. Names and modification times do not survive copying."""
+        """Each file with the time of its first line, oldest first. Names and mtimes do not survive copying."""
         files, heads = [], set()
         for path in sorted(self._paths, key=is_compressed):
             head = self._head_of(path)
@@ -109,7 +111,7 @@ class Journal:
                 self._problems.append(problem)
 
     def spans_since(self, since: float) -> list[Span]:
-        """Oldest first. They hold every line from `since` on, and a few before."""
+        """Return the spans that hold every line from `since` on, and a few before, oldest first."""
         since -= _DISORDER
         next_begins = [*(begins for begins, _ in self.files[1:]), float("inf")]
         paths = [
@@ -117,8 +119,16 @@ class Journal:
         ]
         return [Span(path, self._offset_of(path, since), os.path.getsize(path)) for path in paths]
 
-    def search_backwards(self, number: int, patterns: Iterable[bytes]) -> Iterator[tuple[float, list[bytes]]]:
-        """For each block, newest first: the time at its start, and its lines that match, newest first.
+    def spans_between(self, since: float, later: list[Span]) -> list[Span]:
+        """Return the spans from `since` on that come before those that were already read."""
+        read_from = {span.path: span.start for span in later}
+        spans = (span._replace(end=read_from.get(span.path, span.end)) for span in self.spans_since(since))
+        return [span for span in spans if span.start < span.end]
+
+    def search_backwards(
+        self, number: int, patterns: Iterable[bytes], parse: Callable[[bytes, list[bytes]], Iterable[T]]
+    ) -> Iterator[tuple[float, list[T]]]:
+        """For each part, newest first: the time at its start, and what `parse` makes of its lines that match.
 
         Each pattern has a `%d` for the number, which is looked for first because that is ten times faster.
         """
@@ -128,17 +138,27 @@ class Journal:
             size = os.path.getsize(path)
             starts = [0] if is_compressed(path) else range(0, size, BLOCK)
             for start in reversed(starts):
-                lines: list[bytes] = []
+                found: list[T] = []
                 for block in self.blocks(Span(path, start, min(start + BLOCK, size))):
                     if digits in block:
-                        lines += matching_lines(block, compiled)
-                yield self._time_at(path, start) if start else begins, lines[::-1]
+                        found += parse(block, matching_lines(block, compiled))
+                yield self._time_at(path, start) if start else begins, found
+
+    @cached_property
+    def latest_time(self) -> float:
+        """The time of its last lines, or 0. For a compressed file, when it begins."""
+        begins, path = self.files[-1] if self.files else (0, "")
+        if not path or is_compressed(path):
+            return begins
+        size = os.path.getsize(path)
+        last = b"".join(self.blocks(Span(path, max(0, size - _PROBE), size)))
+        return max(map(self._time_of, last.split(b"\n")[-9:]))
 
     def time_at(self, span: Span) -> float:
         return self._time_at(span.path, span.start)
 
     def _outlasts(self, path: str, since: float) -> bool:
-        """Files that the user names may overlap in time."""
+        """Return whether a file has lines from `since` on. Files that the user names may overlap in time."""
         if is_compressed(path):
             return os.path.getmtime(path) >= since
         return self._time_at(path, max(0, os.path.getsize(path) - _PROBE)) >= since
@@ -153,7 +173,7 @@ class Journal:
         return low
 
     def _time_at(self, path: str, offset: int) -> float:
-        """The latest time among a few lines there, since single records can be late or have no time."""
+        """Return the latest time among a few lines there, since single records can be late or have no time."""
         try:
             with _open(path) as file:
                 file.seek(offset)

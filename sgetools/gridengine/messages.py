@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import time
@@ -9,8 +10,8 @@ from collections.abc import Iterator
 from datetime import datetime, timezone
 from typing import NamedTuple
 
-from sgetools.files import read_if_present
-from sgetools.text import decode
+from sgetools.system.files import read_if_present
+from sgetools.system.text import decode, encode
 
 ROTATED_SUFFIXES = (".0", ".1")
 _LINE = re.compile(
@@ -54,7 +55,7 @@ def utc_offset_of(lines: list[str], modified: float) -> float:
 
 
 def recent_messages(path: str, containing: str, limit: int, following: int = 0) -> Iterator[Message]:
-    """The lines that hold a text, and those `following` each, oldest first.
+    """Return the lines that hold a text, and those `following` each, oldest first.
 
     They come from the last `limit` bytes of a log and of what it was just rotated to.
     """
@@ -62,10 +63,9 @@ def recent_messages(path: str, containing: str, limit: int, following: int = 0) 
     for name in (path, *(path + suffix for suffix in ROTATED_SUFFIXES)):
         if limit > 0 and (data := read_if_present(name, limit)):
             limit -= len(data)
-            try:
-                texts.append((os.stat(name).st_mtime, decode(data).split("\n")))
-            except FileNotFoundError:
-                continue
+            with contextlib.suppress(FileNotFoundError):
+                if encode(containing) in data:
+                    texts.append((os.stat(name).st_mtime, decode(data).split("\n")))
     for modified, lines in sorted(texts):
         offset = utc_offset_of(lines[-20:], modified)
         wanted = {at + step for at, line in enumerate(lines) if containing in line for step in range(following + 1)}

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 
 from sgetools.gridengine.cell import Cell, parse_attributes
 from sgetools.gridengine.values import parse_number
-from sgetools.text import encode
+from sgetools.system.text import encode
 
 GLOBAL = "global"
 
@@ -31,6 +31,11 @@ def host_configurations(cell: Cell) -> dict[str, dict[str, str]]:
 def queue(cell: Cell, name: str, timeout: float = 30) -> dict[str, str]:
     """A cluster queue, or with `queue@host` the values in force on that host."""
     return parse_attributes(cell.run("qconf", "-sq", name, timeout=timeout))
+
+
+def parallel_environment(cell: Cell, name: str) -> dict[str, str]:
+    """Return its attributes, or nothing if there is no such one."""
+    return parse_attributes(cell.run("qconf", "-sp", name, check=False))
 
 
 def scheduler(cell: Cell) -> dict[str, str]:

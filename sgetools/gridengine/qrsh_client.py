@@ -8,7 +8,7 @@ from __future__ import annotations
 import socket
 
 from sgetools.gridengine.spool import JobSpool
-from sgetools.text import encode
+from sgetools.system.text import encode
 
 _STDERR, _REGISTER, _UNREGISTER = b"\2", b"\4", b"\5"
 _TIMEOUT = 3

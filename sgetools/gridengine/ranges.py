@@ -12,7 +12,7 @@ _OPEN_END = 2**32
 
 
 def parse_ranges(text: str) -> list[range]:
-    """Either end may be left open: `500-`, `-20`."""
+    """Return the ranges in a text. Either end may be left open: `500-`, `-20`."""
     ranges = []
     for part in text.split(","):
         match = _RANGE.fullmatch(part.strip())
@@ -25,8 +25,8 @@ def parse_ranges(text: str) -> list[range]:
     return ranges
 
 
-def range_texts(numbers: Iterable[int]) -> list[str]:
-    """Few ranges that hold exactly these numbers. `qsub -t` takes one at a time."""
+def format_ranges(numbers: Iterable[int]) -> str:
+    """Return these numbers as few ranges, for a person to read."""
     ordered = sorted(set(numbers))
     texts = []
     at = 0
@@ -40,8 +40,20 @@ def range_texts(numbers: Iterable[int]) -> list[str]:
         last = ordered[end - 1]
         texts.append(str(first) if last == first else f"{first}-{last}" + (f":{step}" if step > 1 else ""))
         at = end
-    return texts
+    return ",".join(texts)
 
 
-def format_ranges(numbers: Iterable[int]) -> str:
-    return ",".join(range_texts(numbers))
+def ranges_for_qsub(numbers: Iterable[int], step: int) -> list[str]:
+    """Return arguments for `qsub -t` that run exactly these tasks of an array with this step.
+
+    Each has that step and no other, because a task reads from SGE_TASK_STEPSIZE how much of the work is its own.
+    """
+    runs: list[list[int]] = []
+    for number in sorted(set(numbers)):
+        if runs and number - runs[-1][1] == step:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    if step > 1:
+        return [f"{first}-{last}:{step}" for first, last in runs]
+    return [str(first) if first == last else f"{first}-{last}" for first, last in runs]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from sgetools.gridengine.values import epoch_seconds
-from sgetools.text import decode
+from sgetools.system.text import decode
 
 _FIRST_LOOK, _LAST_LOOK = 1 << 16, 1 << 26
 

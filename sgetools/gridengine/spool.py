@@ -14,10 +14,11 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
-from sgetools.files import read_if_present
 from sgetools.gridengine.limits import LIMITS
+from sgetools.gridengine.task_key import TaskKey
 from sgetools.gridengine.values import BadValue, epoch_seconds, parse_number
-from sgetools.text import decode, encode
+from sgetools.system.files import read_if_present
+from sgetools.system.text import decode, encode
 
 MAX_FILE_BYTES = 16 << 20
 _SMALL = 1 << 16
@@ -52,7 +53,8 @@ class JobSpool:
         self.pe_task = "" if os.path.basename(parent) == "active_jobs" else name
         self.job_path = parent if self.pe_task else path
         job, _, task = os.path.basename(self.job_path).partition(".")
-        self.job_id, self.task_number = int(job), int(task)
+        self.task = TaskKey(int(job), int(task))
+        self.job_id, self.task_number = self.task
         self.execd_spool = os.path.dirname(os.path.dirname(self.job_path))
 
     def read(self, name: str, limit: int = _SMALL) -> str:
@@ -89,10 +91,17 @@ class JobSpool:
         """When execd set this attempt up, in epoch milliseconds. It tells the attempts of a rerun job apart."""
         return os.stat(f"{self.path}/config").st_mtime_ns // 1_000_000
 
+    def holds(self, dispatched: int) -> bool:
+        """Return whether the directory is now that of the attempt which was dispatched then."""
+        try:
+            return JobSpool(self.path).dispatched == dispatched
+        except OSError:
+            return False
+
     @property
     def unique_name(self) -> str:
         """Job, task, dispatch and shepherd, which only the engine can choose."""
-        return f"{self.job_id}.{self.task_number}.{self.dispatched}.{self.number('pid')}"
+        return f"{self.task}.{self.dispatched}.{self.number('pid')}"
 
     @property
     def is_array(self) -> bool:
@@ -128,11 +137,19 @@ class JobSpool:
 
     @property
     def spans_hosts(self) -> bool:
-        return any(entry.host != self.host for entry in self.allocations)
+        return len(self.slots_by_host) > 1
+
+    @property
+    def slots_by_host(self) -> dict[str, int]:
+        """The job's slots on each of its hosts, the master host first."""
+        slots: dict[str, int] = {}
+        for entry in self.allocations:
+            slots[entry.host] = slots.get(entry.host, 0) + entry.slots
+        return slots
 
     @property
     def host_slots(self) -> int:
-        return sum(entry.slots for entry in self.allocations if entry.host == self.host) or 1
+        return self.slots_by_host.get(self.host) or 1
 
     def stderr_path(self) -> str:
         """A file, or a directory that holds it under `default_stderr_name`. It is the user's text: open it as them."""
@@ -158,6 +175,11 @@ class JobSpool:
             )
         except (KeyError, ValueError):
             return None
+
+    def task_step(self) -> int:
+        """Return an array's step, or 0. The environment is the only file that has it."""
+        found = re.search(r"(?am)^SGE_TASK_STEPSIZE=(\d{1,9})$", self.read("environment", 1 << 20))
+        return int(found[1]) if found else 0
 
     def environment_lines(self) -> list[bytes]:
         """Cut as the shepherd cuts them, so that no variable hides in the end of a long line."""

@@ -29,9 +29,13 @@ def kill_was_requested(spool: JobSpool) -> bool:
 
 
 def complaint_in(line: str) -> str:
-    """The text of a line of `error`, without the arguments that the shepherd quotes when exec fails."""
-    match = _LINE.match(line)
-    complaint = match[2] if match else ""
+    """Return the text of a line of `error`, if it has the shepherd's form."""
+    return without_arguments(line) if _LINE.match(line) else ""
+
+
+def without_arguments(complaint: str) -> str:
+    """Return a complaint of execd's or the shepherd's, without the arguments that it quotes when exec fails."""
+    complaint = match[2] if (match := _LINE.match(complaint)) else complaint
     if command := re.match(r"exec\w+\(([^,]*),", complaint):
         cause = re.search(r"\) failed: ([\w ]+)$", complaint)
         return f"cannot run {command[1][:400]}: {cause[1] if cause else 'exec failed'}"

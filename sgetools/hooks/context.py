@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import signal
 
-from sgetools.diagnosis.store import RecordStore
 from sgetools.gridengine.spool import JobSpool
-from sgetools.home import Home, NodeState
-from sgetools.markers import mark_prolog_needs
-from sgetools.privileges import Account, acting_as
-from sgetools.settings import Settings, last_hook_timeout, load_settings
+from sgetools.home.places import Home, NodeState
+from sgetools.records.store import RecordStore
+from sgetools.settings.loading import Settings, last_hook_timeout, load_settings
+from sgetools.settings.markers import mark_prolog_needs
+from sgetools.system.privileges import Account, acting_as
+from sgetools.system.processes import set_time_limit
 
 
 class HookContext:
@@ -31,26 +32,21 @@ class HookContext:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
         self._as_admin.__enter__()
         node = self.node
-        self.allow(last_hook_timeout(node.parsed_settings))
+        set_time_limit(last_hook_timeout(node.parsed_settings))
         self.settings = load_settings(
             self.home, node.last_good_settings, remember=True, cache=node.parsed_settings, check_edits=self._check
         )
         mark_prolog_needs(self.settings, self.home, node)
         self.store = RecordStore(self.settings.records)
-        self.allow(self.settings.hook_timeout)
+        set_time_limit(self.settings.hook_timeout)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._as_admin.__exit__()
-        self.allow(0)
+        set_time_limit(0)
 
     def _check(self, settings: Settings) -> None:
         if settings.devices or settings.scratch:
-            from sgetools.consumables import require_consumables_on_a_host
+            from sgetools.settings.consumables import require_consumables_on_a_host
 
             require_consumables_on_a_host(self.home, settings)
-
-    @staticmethod
-    def allow(seconds: float) -> float:
-        """Set the time left before this process is ended, and return what was left."""
-        return signal.setitimer(signal.ITIMER_REAL, seconds)[0]

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from sgetools.complex_cache import read_cached
 from sgetools.errors import SgetoolsError
+from sgetools.grants.job_notes import JobNotes
 from sgetools.gridengine.spool import split_variable
+from sgetools.home.complex_cache import read_cached
+from sgetools.home.installation import read_installation
 from sgetools.hooks.context import HookContext
-from sgetools.hooks.refusal import Refusal
-from sgetools.installation import read_installation
-from sgetools.job_notes import JobNotes
+from sgetools.node.refusal import Refusal
 
 _PREFIX = b"SGE_HGR_"
 

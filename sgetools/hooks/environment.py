@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from sgetools.files import write_atomically
-from sgetools.grants import RESERVED
+from sgetools.grants.requests import RESERVED
 from sgetools.gridengine.spool import JobSpool, split_variable, variable_line
+from sgetools.system.files import write_atomically
 
 
 def set_variables(spool: JobSpool, lines: list[bytes], variables: Mapping[str, str]) -> None:

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
+import contextlib
+from typing import TYPE_CHECKING
 
-from sgetools.diagnosis import judged
-from sgetools.files import list_if_present
 from sgetools.gridengine.trace import mentions_a_kill
+from sgetools.home.places import attempt_name
 from sgetools.hooks.context import HookContext
-from sgetools.hooks.ending import outcome_variables
-from sgetools.hooks.job_output import tell
-from sgetools.hooks.owed_epilog import take_owed
+from sgetools.node import judged, outbox
+from sgetools.node.conclude import conclude
+from sgetools.node.job_output import tell
+from sgetools.node.owed_epilog import take_owed
+from sgetools.system.children import Errand
+from sgetools.system.files import list_if_present
+from sgetools.system.processes import set_time_limit
+
+if TYPE_CHECKING:
+    from sgetools.diagnosis.record import Record
 
 
 def run_epilog(context: HookContext) -> int:
-    """Modules are imported where they are first needed, so that a job that succeeded pays for little."""
+    """Do the epilog's work, and return its exit status. Imports are late, so that a success pays for little."""
     record = None
     take_owed(context.node, context.spool)
     try:
@@ -24,35 +31,43 @@ def run_epilog(context: HookContext) -> int:
     try:
         return _site_hooks(context, record)
     finally:
-        context.allow(context.settings.hook_timeout)
+        set_time_limit(context.settings.hook_timeout)
         _release(context)
 
 
-def _record(context: HookContext) -> dict[str, Any] | None:
+def _record(context: HookContext) -> Record | None:
     spool, record = context.spool, None
     usage = spool.usage()
     if not usage or usage.exit_status or usage.signal or mentions_a_kill(spool):
         from sgetools.hooks.reporting import record_abort
 
         record = record_abort(context)
-    elif list_if_present(context.node.outbox) and judged.watcher_silence(context.node) > judged.WATCHER_IS_GONE:
-        from sgetools.hooks.reporting import send_waiting_records
-
-        send_waiting_records(context)
-    judged.mark(context.node, spool.job_id, spool.task_number, spool.dispatched)
+    else:
+        conclude(spool, None, context.home, context.node, context.settings)
+    if (record or judged.watcher_silence(context.node) > judged.WATCHER_IS_GONE) and outbox.waiting(context.node):
+        _deliver(context)
     return record
 
 
-def _site_hooks(context: HookContext, record: dict[str, Any] | None) -> int:
+def _deliver(context: HookContext) -> None:
+    spool = context.spool
+    own = attempt_name(spool.task, spool.dispatched, spool.host)
+    delivery = Errand(lambda: outbox.deliver(context.node, context.store, own, 100), context.admin)
+    with contextlib.suppress(OSError):  # They stay in the outbox, for the watcher or the next epilog.
+        delivery.result(wait=min(2, context.settings.hook_timeout / 4))
+
+
+def _site_hooks(context: HookContext, record: Record | None) -> int:
     spool = context.spool
     if not context.settings.has_site_hooks(context.home, "epilog"):
         return 0
-    from sgetools.diagnosis.attempts import owner_of
-    from sgetools.diagnosis.outbox import SPOOL_COPY
+    from sgetools.grants.job_notes import read_notes
     from sgetools.hooks.hook_variables import job_variables
-    from sgetools.hooks.refusal import Refusal, decide
-    from sgetools.hooks.site_hooks import run_site_hooks
-    from sgetools.job_notes import read_notes
+    from sgetools.node.aborts import SPOOL_COPY
+    from sgetools.node.attempt_setup import owner_of
+    from sgetools.node.ending import outcome_variables
+    from sgetools.node.refusal import Refusal, decide
+    from sgetools.node.site_hooks import run_site_hooks
 
     notes, usage = read_notes(spool), spool.usage()
     variables = job_variables(spool, notes, (notes and notes.owner) or owner_of(spool))
@@ -69,11 +84,11 @@ def _site_hooks(context: HookContext, record: dict[str, Any] | None) -> int:
 def _release(context: HookContext) -> None:
     """By the leases, not the settings, which may have changed while the job ran."""
     node, spool, settings = context.node, context.spool, context.settings
-    if any(name.startswith(f"{spool.job_id}.{spool.task_number}.") for name in list_if_present(node.device_leases)):
-        from sgetools.hooks.devices import Devices
+    if any(name.startswith(f"{spool.task}.") for name in list_if_present(node.device_leases)):
+        from sgetools.node.devices import Devices
 
         Devices(node, settings.devices, spool.host).release(spool)
     if list_if_present(node.scratch_leases):
-        from sgetools.hooks.scratch import release_scratch
+        from sgetools.node.scratch import release_scratch
 
         release_scratch(settings.scratch, node, spool)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from sgetools.grants.job_notes import JobNotes
 from sgetools.gridengine.spool import JobSpool
-from sgetools.job_notes import JobNotes
 
 
 def job_variables(spool: JobSpool, notes: JobNotes | None, owner: str) -> dict[str, str]:

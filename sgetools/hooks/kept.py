@@ -7,17 +7,18 @@ import pwd
 import re
 from collections.abc import Sequence
 
+from sgetools.grants.job_notes import read_notes
 from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.engines import Capabilities
 from sgetools.gridengine.hook_commands import INHERITED, expand
 from sgetools.gridengine.spool import JobSpool, split_variable
+from sgetools.home.installation import read_installation
 from sgetools.hooks.context import HookContext
-from sgetools.hooks.job_output import own_path
-from sgetools.hooks.programs import run_program
-from sgetools.installation import read_installation
-from sgetools.job_notes import read_notes
-from sgetools.privileges import ROOT, Account, acting_as
-from sgetools.text import decode
+from sgetools.node.job_output import own_path
+from sgetools.node.programs import run_program
+from sgetools.system.privileges import ROOT, Account, acting_as
+from sgetools.system.processes import set_time_limit
+from sgetools.system.text import decode
 
 # What Son of Grid Engine withholds from a script that runs as root, and exported shell functions.
 _UNSAFE = re.compile(
@@ -43,7 +44,7 @@ def run_kept(context: HookContext, step: str, shepherd: str, words: Sequence[str
         is_locale_path = re.compile(r"(LANG|LC_).*=.*/", re.DOTALL).match
         environment = {k: v for k, v in environment.items() if not _UNSAFE.match(k) and not is_locale_path(f"{k}={v}")}
     account = Account.named(pwd.getpwnam(user).pw_name)
-    context.allow(0)  # It had no time limit before.
+    set_time_limit(0)  # It had no time limit before.
     return run_program([path, *words[1:]], environment, account, None, directory=None) or 0
 
 

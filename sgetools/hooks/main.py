@@ -15,8 +15,8 @@ import os
 import select
 import sys
 
-from sgetools.children import fork
-from sgetools.processes import signal_is_pending
+from sgetools.system.children import fork
+from sgetools.system.processes import signal_is_pending
 
 _VERDICT, _JOB_STDERR = 3, 5
 _SIGALRM = 14
@@ -37,7 +37,7 @@ def main() -> None:
 
 def _work(answering: int, home: str, shepherd: str, step: str, *kept: str) -> None:
     from sgetools.hooks.context import HookContext
-    from sgetools.hooks.job_output import tell
+    from sgetools.node.job_output import tell
 
     try:
         with HookContext(home, shepherd) as context:

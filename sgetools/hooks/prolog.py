@@ -6,16 +6,17 @@ import contextlib
 import os
 import re
 
-from sgetools.diagnosis import judged
-from sgetools.diagnosis.store import attempt_name
-from sgetools.grants import REASON_FILE_VARIABLE, Requests
+from sgetools.grants.job_notes import JobNotes, signed_notes, write_notes
+from sgetools.grants.requests import REASON_FILE_VARIABLE, Requests
+from sgetools.home.places import attempt_name
 from sgetools.hooks.context import HookContext
 from sgetools.hooks.environment import set_variables
 from sgetools.hooks.hook_variables import job_variables
-from sgetools.hooks.job_output import fifo_streams, own_path, tell
-from sgetools.hooks.owed_epilog import OwedEpilog, write_owed
-from sgetools.hooks.refusal import ERROR_STATUS, Refusal, decide, turn_away
-from sgetools.job_notes import JobNotes, signed_notes, write_notes
+from sgetools.node import judged
+from sgetools.node.job_output import fifo_streams, own_path, tell
+from sgetools.node.owed_epilog import OwedEpilog, write_owed
+from sgetools.node.refusal import ERROR_STATUS, Refusal, decide, turn_away
+from sgetools.system.processes import set_time_limit
 
 _OUR_EPILOG = re.compile(r"\S+ -i \S+/epilog(?: |$)")
 
@@ -24,11 +25,11 @@ def run_prolog(context: HookContext) -> int:
     """Modules are imported where they are first needed, so that a site pays only for what it has set up."""
     spool, settings = context.spool, context.settings
     if streams := fifo_streams():
-        from sgetools.hooks.fifos import bridge_output
+        from sgetools.node.fifos import bridge_output
 
         bridge_output(spool, streams)
     lines = spool.environment_lines()
-    name = attempt_name(spool.job_id, spool.task_number, spool.dispatched, spool.host)
+    name = attempt_name(spool.task, spool.dispatched, spool.host)
     variables = {REASON_FILE_VARIABLE: context.store.path_of(name)}
     notes = None
     try:
@@ -103,7 +104,7 @@ def _devices(context: HookContext, notes: JobNotes, lines: list[bytes]) -> dict[
     spool, kinds = context.spool, context.settings.devices
     if not kinds:
         return {}
-    from sgetools.hooks.devices import Devices
+    from sgetools.node.devices import Devices
 
     by_engine, granted = {}, notes.granted(spool)
     if any(b"SGE_HGR_" in line for line in lines):
@@ -119,16 +120,16 @@ def _scratch(context: HookContext, notes: JobNotes) -> dict[str, str]:
     size = notes.granted(context.spool).get(settings.resource, 0)
     if not (size or settings.every_job):
         return {settings.variable: ""}  # `qsub -V` from another job would pass that job's on.
-    from sgetools.hooks.scratch import COMMAND_TIMEOUT, make_scratch
+    from sgetools.node.scratch import COMMAND_TIMEOUT, make_scratch
 
-    context.allow(context.settings.hook_timeout + COMMAND_TIMEOUT)
+    set_time_limit(context.settings.hook_timeout + COMMAND_TIMEOUT)
     return {settings.variable: make_scratch(settings, context.node, context.spool, notes.owner, size)}
 
 
 def _site_hooks(context: HookContext, notes: JobNotes, more: dict[str, str]) -> dict[str, str]:
     if not context.settings.has_site_hooks(context.home, "prolog"):
         return {}
-    from sgetools.hooks.site_hooks import run_site_hooks
+    from sgetools.node.site_hooks import run_site_hooks
 
     variables = job_variables(context.spool, notes, notes.owner) | more
     return run_site_hooks(context.home, context.settings, context.admin, "prolog", variables)

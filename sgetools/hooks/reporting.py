@@ -1,51 +1,37 @@
-"""The epilog's part in recording an abort: judge the attempt, tell its owner, and send the record off."""
+"""The epilog's part in recording an abort: gather the evidence, and tell the owner."""
 
 from __future__ import annotations
 
-import contextlib
 import time
 
-from sgetools.children import Errand
-from sgetools.diagnosis import judged, outbox
-from sgetools.diagnosis.attempts import read_attempt
-from sgetools.diagnosis.gather import look_further, read_evidence
-from sgetools.diagnosis.record import Record, make_record
+from sgetools.diagnosis.record import Record
 from sgetools.diagnosis.rules import diagnose
+from sgetools.grants.job_notes import read_notes
 from sgetools.hooks.context import HookContext
-from sgetools.hooks.ending import tell_owner
-from sgetools.job_notes import read_notes
+from sgetools.node import judged
+from sgetools.node.aborts import read_spool_copy
+from sgetools.node.attempt_setup import read_attempt
+from sgetools.node.conclude import conclude
+from sgetools.node.ending import tell_owner
+from sgetools.node.gather import read_evidence
 
 _WATCHER_WAIT = 1
 
 
 def record_abort(context: HookContext) -> Record | None:
+    """Conclude an attempt that may not have succeeded. Return its record, if it did not."""
     spool = context.spool
-    attempt = read_attempt(spool, read_notes(spool))
-    evidence = read_evidence(spool, attempt)
-    if not diagnose(evidence):
-        return None
-    record = _watchers_record(context) if evidence.usage else None
-    if not record:
-        evidence = look_further(evidence, context.home, context.node, context.settings)
-        verdict = diagnose(evidence)
-        assert verdict, "more evidence cannot make a success of it"
-        record = outbox.settle(spool, make_record(evidence, verdict))
-    tell_owner(context.settings, record)
-    outbox.post(context.node, attempt.name, record)
-    send_waiting_records(context, attempt.name)
+    evidence = read_evidence(spool, read_attempt(spool, read_notes(spool)))
+    if evidence.usage and diagnose(evidence):
+        _await_watcher(context)
+    if record := conclude(spool, evidence, context.home, context.node, context.settings):
+        tell_owner(context.settings, record)
     return record
 
 
-def send_waiting_records(context: HookContext, first: str = "") -> None:
-    delivery = Errand(lambda: outbox.deliver(context.node, context.store, first, 100), context.admin)
-    with contextlib.suppress(OSError):  # They stay in the outbox, for the watcher or the next epilog.
-        delivery.result(wait=min(2, context.settings.hook_timeout / 4))
-
-
-def _watchers_record(context: HookContext) -> Record | None:
-    """A live watcher began on it before this process started, and knows the job's peaks."""
+def _await_watcher(context: HookContext) -> None:
+    """Give a live watcher the time to write the record, since it knows the job's peaks."""
     is_alive = judged.watcher_silence(context.node) < 3 * context.settings.watcher_interval
     deadline = time.monotonic() + _WATCHER_WAIT * is_alive
-    while not (record := outbox.read_spool_copy(context.spool)) and time.monotonic() < deadline:
+    while time.monotonic() < deadline and not read_spool_copy(context.spool):
         time.sleep(0.01)
-    return record

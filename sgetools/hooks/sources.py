@@ -6,20 +6,20 @@ import os
 import time
 from collections.abc import Collection
 
-from sgetools.complex_cache import current_complexes
-from sgetools.diagnosis.attempts import owner_of
 from sgetools.errors import SgetoolsError
-from sgetools.files import read_tail, write_atomically
-from sgetools.grants import Request, Requests, SlaveRules, resolve_requests
+from sgetools.grants.job_notes import JobNotes
+from sgetools.grants.requests import Request, Requests, SlaveRules, resolve_requests
 from sgetools.gridengine.cell import Cell, parse_attributes
 from sgetools.gridengine.complexes import Complex, Complexes
 from sgetools.gridengine.schedule import Debit, latest_debits
 from sgetools.gridengine.spool import JobSpool
 from sgetools.gridengine.values import format_exact_bytes, format_plain
+from sgetools.home.complex_cache import current_complexes
+from sgetools.home.installation import read_installation
 from sgetools.hooks.context import HookContext
-from sgetools.installation import read_installation
-from sgetools.job_notes import JobNotes
-from sgetools.text import decode, encode
+from sgetools.node.attempt_setup import owner_of
+from sgetools.system.files import read_tail, write_atomically
+from sgetools.system.text import decode, encode
 
 _CACHE_SECONDS = 60
 _SCHEDULE_WAIT, _SETTLE = 2, 0.02

@@ -15,7 +15,7 @@ from sgetools.jsv.outcomes import Reject, RejectForNow
 from sgetools.jsv.parameters import ALIASES, across_the_wire, is_parameter
 from sgetools.jsv.plugin import HelperFailed
 from sgetools.jsv.protocol import Unsendable
-from sgetools.text import decode, encode
+from sgetools.system.text import decode, encode
 
 _MAX_ANSWER_BYTES = 4 << 20
 

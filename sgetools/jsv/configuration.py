@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from sgetools.gridengine.complexes import Complexes
 from sgetools.gridengine.engines import Engine
-from sgetools.installation import USUAL_JSV_TIMEOUT
+from sgetools.home.installation import USUAL_JSV_TIMEOUT
 from sgetools.jsv.policy.rules import Policy, parse_policy
-from sgetools.tables import Table
+from sgetools.settings.tables import Table
 
 
 class JsvConfiguration(NamedTuple):

@@ -9,11 +9,11 @@ import logging
 import threading
 import time
 
-from sgetools.complex_cache import current_complexes, read_cached
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.complexes import Complexes
-from sgetools.home import Home
+from sgetools.home.complex_cache import current_complexes, read_cached
+from sgetools.home.places import Home
 
 log = logging.getLogger("sgetools.jsv")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from sgetools.grants import (
+from sgetools.grants.requests import (
     GRANTED_PREFIX,
     REASON_FILE_VARIABLE,
     REQUEST_PREFIX,

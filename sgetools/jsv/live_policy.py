@@ -6,16 +6,16 @@ import logging
 import os
 import time
 
-from sgetools.consumables import require_consumables
 from sgetools.gridengine.complexes import Complexes
-from sgetools.home import Home
-from sgetools.installation import Installation
+from sgetools.home.installation import Installation
+from sgetools.home.places import Home
 from sgetools.jsv.chain import ChainedJsv
 from sgetools.jsv.configuration import JsvConfiguration, parse_jsv
 from sgetools.jsv.policy.rules import Rule, rule_for_chain
-from sgetools.markers import mark_jsv_needs, mark_prolog_needs
-from sgetools.settings import load_settings
-from sgetools.tables import SettingsError, Table
+from sgetools.settings.consumables import require_consumables
+from sgetools.settings.loading import load_settings
+from sgetools.settings.markers import mark_jsv_needs, mark_prolog_needs
+from sgetools.settings.tables import SettingsError, Table
 
 log = logging.getLogger("sgetools.jsv")
 

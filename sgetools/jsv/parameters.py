@@ -11,7 +11,7 @@ from datetime import datetime
 from functools import lru_cache
 
 from sgetools.jsv.protocol import Unsendable, parameter_line
-from sgetools.tables import suggestion
+from sgetools.system.text import suggestion
 
 READ_ONLY = ("VERSION", "CONTEXT", "CLIENT", "USER", "GROUP", "JOB_ID", "CMDNAME")
 FLAGS = ("b", "j", "notify", "R", "r", "shell")

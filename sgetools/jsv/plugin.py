@@ -11,11 +11,11 @@ import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
 
-from sgetools.children import abandon, fork
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.complexes import Complexes
 from sgetools.jsv.job import Job, apply_changes, changes_of
 from sgetools.jsv.outcomes import NeedsEnvironment, Reject, RejectForNow
+from sgetools.system.children import abandon, fork
 
 Rule = Callable[[Job], object]
 

@@ -22,7 +22,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from sgetools.errors import SgetoolsError
-from sgetools.text import decode, encode, printable
+from sgetools.system.text import decode, encode, printable
 
 MAX_LINE_BYTES = 8000
 MAX_JOB_BYTES = 16 << 20

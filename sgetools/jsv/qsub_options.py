@@ -15,7 +15,7 @@ from sgetools.gridengine.values import format_plain, parse_number
 from sgetools.jsv.amounts import BY_TYPE
 from sgetools.jsv.parameters import parse_date
 from sgetools.jsv.protocol import Submission
-from sgetools.tables import suggestion
+from sgetools.system.text import suggestion
 
 _BY_THEIR_OWN_NAME = "A N P ar ckpt e i o S m M p js tc w hold_jid hold_jid_ad masterq"
 _AS_GIVEN = {f"-{name}": name for name in _BY_THEIR_OWN_NAME.split()} | {"-wd": "cwd"}

@@ -9,10 +9,11 @@ import os
 import sys
 import time
 
-from sgetools.grants import Requests, resolve_requests, sign
+from sgetools.grants.requests import Requests, resolve_requests
+from sgetools.grants.signature import sign
 from sgetools.gridengine.values import BadValue
-from sgetools.home import Home
-from sgetools.installation import read_installation
+from sgetools.home.installation import read_installation
+from sgetools.home.places import Home
 from sgetools.jsv.fresh_complexes import FreshComplexes
 from sgetools.jsv.injection import injected_variables
 from sgetools.jsv.job import Job, acceptance, hard_requests

@@ -6,10 +6,10 @@ import contextlib
 import os
 from typing import Literal
 
-from sgetools.complex_cache import read_cached
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.complexes import Complexes
-from sgetools.home import Home
+from sgetools.home.complex_cache import read_cached
+from sgetools.home.places import Home
 from sgetools.jsv.job import Job, acceptance
 from sgetools.jsv.loop import serve, take_pipes
 from sgetools.jsv.outcomes import Reject

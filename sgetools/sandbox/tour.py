@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sgetools.grants import RESERVED
+from sgetools.grants.requests import RESERVED
 from sgetools.gridengine.cell import parse_attributes
 from sgetools.sandbox.cell import Sandbox
 from sgetools.sandbox.errors import SandboxError

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from sgetools.gridengine.values import format_bytes, format_duration, format_plain
-from sgetools.text import printable
+from sgetools.system.text import printable
 from sgetools.views.rows import Row
 
 

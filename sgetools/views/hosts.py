@@ -7,16 +7,16 @@ import math
 from collections import Counter, defaultdict
 from typing import Any
 
-from sgetools.grants import resolve_requests
+from sgetools.grants.requests import resolve_requests
 from sgetools.gridengine.complexes import Complexes
 from sgetools.gridengine.hosts import QueueInstance
 from sgetools.gridengine.job_list import ListedJob
 from sgetools.gridengine.qconf import GLOBAL
 from sgetools.gridengine.values import BadValue, whole
-from sgetools.snapshots import read_snapshot
-from sgetools.views.qmaster import Qmaster
+from sgetools.history.qmaster import Qmaster
+from sgetools.history.sources import Sources
+from sgetools.records.snapshots import read_snapshot
 from sgetools.views.rows import Row
-from sgetools.views.sources import Sources
 
 _QUEUE_STATES = {
     "u": "unreachable",

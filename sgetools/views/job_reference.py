@@ -19,7 +19,7 @@ class JobReference(NamedTuple):
 
 
 def parse_reference(text: str) -> JobReference:
-    """Also takes what `qsub -terse` prints for an array, and `$JOB_ID.$SGE_TASK_ID` in a plain job."""
+    """Return the job that a text names. It may be what `qsub -terse` prints, or `$JOB_ID.$SGE_TASK_ID`."""
     match = _REFERENCE.fullmatch(text.strip()[-300:])
     if not match:
         raise SgetoolsError(

@@ -7,11 +7,10 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
+from sgetools.history.job import STATES
+
 Row = dict[str, Any]
 """Every key is always there, with None for what does not apply. Times are epoch seconds."""
-
-# A job is in the first of these that any of its tasks is in.
-STATES = ("running", "suspended", "error", "pending", "held", "failed", "completed")
 
 
 def matches_any(words: Iterable[str], patterns: Sequence[str]) -> bool:
@@ -20,11 +19,11 @@ def matches_any(words: Iterable[str], patterns: Sequence[str]) -> bool:
 
 def count_states(rows: Iterable[Row]) -> dict[str, int]:
     counts = Counter(row["state"] for row in rows)
-    return {state: counts[state] for state in (*STATES, "unknown") if counts[state]}
+    return {state: counts[state] for state in STATES if counts[state]}
 
 
 def sort_rows(rows: Iterable[Row], key: str, descending: bool = False) -> list[Row]:
-    """Rows without a value come last either way."""
+    """Return the rows sorted by one key. Those without a value come last either way."""
     rows = list(rows)
     known = [row for row in rows if row[key] is not None]
     is_plain = not known or not isinstance(known[0][key], (dict, list))

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import groupby
 from typing import NamedTuple
 
-from sgetools.diagnosis.record import Record
-from sgetools.progress import read_progress
-from sgetools.views.outcomes import label_of
+from sgetools.gridengine.values import whole
+from sgetools.history.job import Job, Task
+from sgetools.records.progress import read_progress
+from sgetools.system.text import printable
 from sgetools.views.rows import Row, matches_any
-from sgetools.views.story import Story
-from sgetools.views.why import explain
-
-_COPIED = ("limit", "exit_status", "queue", "host", "start_time", "end_time", "wallclock", "cpu", "message")
+from sgetools.views.why import latest_record
 
 
 class TaskFilter(NamedTuple):
@@ -33,27 +30,30 @@ class TaskFilter(NamedTuple):
         )
 
 
-def list_tasks(story: Story, wanted: TaskFilter) -> list[Row]:
-    by_task = groupby(explain(story), key=lambda answer: answer.get("task_id", 1))
-    return [row for task, attempts in by_task if wanted.passes(row := _row(story, task, list(attempts)))]
+def list_tasks(job: Job, wanted: TaskFilter) -> list[Row]:
+    return [row for task in job.tasks() if wanted.passes(row := _row(job, task))]
 
 
-def _row(story: Story, task: int, attempts: list[Record]) -> Row:
-    last, details = attempts[-1], story.details
-    is_unaccounted = last["reason"] == "unknown" and "end_time" not in last
-    state = last.get("state") or (
-        "completed" if last["reason"] == "completed" else "unknown" if is_unaccounted else "failed"
-    )
-    progress = read_progress(details.context, last.get("task_id")) if details and state == "running" else None
+def _row(job: Job, task: Task) -> Row:
+    record = latest_record(job, task)
+    progress = read_progress(job.details.context, record.task_id) if job.details and task.state == "running" else None
     return {
-        "job_id": story.job_id,
-        "task_id": task,
-        "name": f"{last.get('job_name', '')}.{task}",
-        "state": state,
-        "reason": last["reason"],
-        "diagnosis": label_of(last) if state in ("failed", "error") else None,
+        "job_id": job.job_id,
+        "task_id": task.key.number,
+        "name": f"{printable(record.job_name or '')}.{task.key.number}",
+        "state": task.state,
+        "reason": record.reason,
+        "diagnosis": record.outcome.label if task.state in ("failed", "error") else None,
         "percent": progress.percent if progress else None,
-        "attempts": sum(attempt["reason"] != "pending" for attempt in attempts),
-        "memory": last.get("peak_vmem"),
-        **{key: last.get(key) for key in _COPIED},
+        "attempts": len(task.attempts) + (task.state in ("running", "suspended")),
+        "memory": record.peak_vmem,
+        "limit": record.verdict.limit,
+        "exit_status": record.exit_status,
+        "queue": record.queue and printable(record.queue),
+        "host": record.host and printable(record.host),
+        "start_time": record.start_time,
+        "end_time": record.end_time,
+        "wallclock": record.wallclock,
+        "cpu": record.cpu and whole(record.cpu),
+        "message": printable(record.verdict.message),
     }

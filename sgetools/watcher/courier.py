@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 
-from sgetools.children import Errand
-from sgetools.privileges import Account
+from sgetools.system.children import Errand
+from sgetools.system.privileges import Account
 
 log = logging.getLogger("sgetools.watch")
 

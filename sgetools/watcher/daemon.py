@@ -8,14 +8,14 @@ import os
 import time
 from functools import partial
 
-from sgetools.diagnosis import judged, outbox
-from sgetools.diagnosis.retention import prune_if_due
-from sgetools.diagnosis.store import RecordStore
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.spool import list_unique_names
-from sgetools.home import Home, NodeState
-from sgetools.privileges import ROOT, Account, acting_as
-from sgetools.snapshots import snapshot_path
+from sgetools.home.places import Home, NodeState
+from sgetools.node import judged, outbox
+from sgetools.records.retention import prune_if_due
+from sgetools.records.snapshots import snapshot_path
+from sgetools.records.store import RecordStore
+from sgetools.system.privileges import ROOT, Account, acting_as
 from sgetools.watcher.courier import Courier
 from sgetools.watcher.device_report import DeviceReport
 from sgetools.watcher.home_copy import HomeCopy

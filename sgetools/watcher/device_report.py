@@ -8,10 +8,10 @@ import shutil
 import subprocess
 from collections.abc import Sequence
 
-from sgetools.home import NodeState
-from sgetools.hook_settings import DeviceSettings
-from sgetools.hooks.devices import Devices
-from sgetools.privileges import ROOT
+from sgetools.home.places import NodeState
+from sgetools.node.devices import Devices
+from sgetools.settings.hook_work import DeviceSettings
+from sgetools.system.privileges import ROOT
 from sgetools.watcher.courier import Courier
 
 _Details = tuple[dict[str, int], dict[str, list[str]]]
@@ -34,7 +34,7 @@ class DeviceReport:
             # The engine may have assigned ids that the settings do not list.
             for id_ in dict.fromkeys([*known, *(id_ for name, id_ in holders if name == kind.name)]):
                 device, holder = known.get(id_), holders.get((kind.name, id_))
-                job, task = holder.job_and_task if holder else (None, None)
+                job, task = holder.task if holder else (None, None)
                 described.append(
                     {
                         "name": kind.name,

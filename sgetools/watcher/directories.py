@@ -8,7 +8,7 @@ import time
 from collections.abc import Container
 
 from sgetools.gridengine.spool import JobSpool
-from sgetools.processes import shepherd_is_alive
+from sgetools.system.processes import shepherd_is_alive
 
 # execd removes a directory within this time of its job's end, or keeps it.
 _REMOVED_WITHIN = 5

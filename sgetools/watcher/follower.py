@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sgetools.gridengine.execd_log import ExecdEvent, parse_events
 from sgetools.gridengine.messages import Message, parse_message, utc_offset_of
-from sgetools.text import decode
+from sgetools.system.text import decode
 
 _CHUNK = 1 << 20
 _FINGERPRINT = 256

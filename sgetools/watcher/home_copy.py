@@ -6,13 +6,13 @@ import pickle
 import time
 from functools import partial
 
-from sgetools.consumables import require_consumables_on_a_host
-from sgetools.files import read_if_present
-from sgetools.home import Home, NodeState
-from sgetools.markers import mark_jsv_needs, mark_prolog_needs
-from sgetools.privileges import Account
-from sgetools.settings import Settings, load_settings
-from sgetools.settings_file import MAX_BYTES
+from sgetools.home.places import Home, NodeState
+from sgetools.settings.consumables import require_consumables_on_a_host
+from sgetools.settings.file import MAX_BYTES
+from sgetools.settings.loading import Settings, load_settings
+from sgetools.settings.markers import mark_jsv_needs, mark_prolog_needs
+from sgetools.system.files import read_if_present
+from sgetools.system.privileges import Account
 from sgetools.watcher.courier import Courier
 
 # One child looks for an edit that long, since a fork for each look would be a third of the watcher's work.

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Container
 
-from sgetools.home import NodeState
-from sgetools.hooks.devices import Devices
-from sgetools.hooks.leases import Lease, dead_among, read_leases
-from sgetools.hooks.scratch import check_root, remove_scratch
-from sgetools.privileges import ROOT, Account, acting_as
-from sgetools.settings import Settings
+from sgetools.home.places import NodeState
+from sgetools.node.devices import Devices
+from sgetools.node.leases import Lease, dead_among, read_leases
+from sgetools.node.scratch import check_root, remove_scratch
+from sgetools.settings.loading import Settings
+from sgetools.system.privileges import ROOT, Account, acting_as
 from sgetools.watcher.courier import Courier
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sgetools.diagnosis.evidence import Attempt, Peaks
+from sgetools.diagnosis.evidence import AttemptSetup, Peaks
 from sgetools.gridengine.execd_log import ExecdEvent
 
 MAX_SERIES = 40
@@ -25,7 +25,7 @@ class ProcessSample(NamedTuple):
 
 @dataclass
 class TrackedJob:
-    attempt: Attempt
+    attempt: AttemptSetup
     peaks: Peaks = Peaks()
     events: list[ExecdEvent] = field(default_factory=list)
     processes: list[ProcessSample] = field(default_factory=list)

@@ -6,11 +6,11 @@ import json
 from collections.abc import Mapping
 from typing import Any, get_args, get_origin, get_type_hints
 
-from sgetools.diagnosis.evidence import Attempt, Peaks
-from sgetools.files import read_if_present, write_atomically
+from sgetools.diagnosis.evidence import AttemptSetup, Peaks
 from sgetools.gridengine.execd_log import ExecdEvent
 from sgetools.gridengine.spool import JobSpool
-from sgetools.home import NodeState
+from sgetools.home.places import NodeState
+from sgetools.system.files import read_if_present, write_atomically
 from sgetools.watcher.follower import Position
 from sgetools.watcher.jobs import TrackedJob
 
@@ -32,7 +32,7 @@ def load(node: NodeState) -> tuple[Position | None, dict[str, TrackedJob]]:
 
 
 def _job(attempt: dict[str, Any], peaks: dict[str, Any], events: list[Any]) -> TrackedJob:
-    return TrackedJob(_restored(Attempt, attempt), _restored(Peaks, peaks), _restored(list[ExecdEvent], events))
+    return TrackedJob(_restored(AttemptSetup, attempt), _restored(Peaks, peaks), _restored(list[ExecdEvent], events))
 
 
 def _restored(kind: Any, value: Any) -> Any:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import psutil
 
-from sgetools.privileges import ROOT, acting_as
-from sgetools.processes import groups_of
+from sgetools.system.privileges import ROOT, acting_as
+from sgetools.system.processes import groups_of
 from sgetools.watcher.jobs import ProcessSample, TrackedJob
 
 # The shepherd's child takes the job's group a moment after it is born.

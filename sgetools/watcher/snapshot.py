@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable
 
 from sgetools import __version__
-from sgetools.snapshots import FORMAT
+from sgetools.records.snapshots import FORMAT
 from sgetools.watcher.jobs import TrackedJob
 
 _MAX_PROCESSES = 32

@@ -10,19 +10,19 @@ import time
 from collections.abc import Collection
 from functools import partial
 
-from sgetools.children import Errand
-from sgetools.diagnosis import judged
-from sgetools.files import remove_if_present
 from sgetools.gridengine.spool import list_unique_names, shepherd_in
-from sgetools.home import NodeState
-from sgetools.hooks.ending import outcome_variables, tell_owner
-from sgetools.hooks.fifos import stand_in_as_reader
-from sgetools.hooks.job_output import tell
-from sgetools.hooks.owed_epilog import OwedEpilog, read_owed
-from sgetools.hooks.refusal import Refusal
-from sgetools.hooks.site_hooks import run_site_hooks
-from sgetools.privileges import ROOT, Account, acting_as
-from sgetools.processes import shepherd_is_alive
+from sgetools.home.places import NodeState
+from sgetools.node import judged
+from sgetools.node.ending import outcome_variables, tell_owner
+from sgetools.node.fifos import stand_in_as_reader
+from sgetools.node.job_output import tell
+from sgetools.node.owed_epilog import OwedEpilog, read_owed
+from sgetools.node.refusal import Refusal
+from sgetools.node.site_hooks import run_site_hooks
+from sgetools.system.children import Errand
+from sgetools.system.files import remove_if_present
+from sgetools.system.privileges import ROOT, Account, acting_as
+from sgetools.system.processes import shepherd_is_alive
 from sgetools.watcher.home_copy import HomeCopy
 from sgetools.watcher.jobs import TrackedJob
 
@@ -69,7 +69,7 @@ class StandIn:
         if not (owed := read_owed(path)):
             remove_if_present(path)
         # The tracker may have yet to hear of a very short job.
-        elif not is_alive and (waited > 1 or judged.is_marked(self._node, *owed[:3])):
+        elif not is_alive and (waited > 1 or judged.is_marked(self._node, owed.task, owed.dispatched)):
             if owed.expects_epilog:
                 os.makedirs(self._node.stranded, exist_ok=True)
                 os.rename(path, f"{self._node.stranded}/{name}")
@@ -81,14 +81,14 @@ class StandIn:
     def _finish(self, owed: OwedEpilog) -> None:
         home, settings = self._home.home, self._home.settings
         with acting_as(self._admin):
-            outcome = judged.read_outcome(self._node, owed.job_id, owed.task_number, owed.dispatched)
+            ending = judged.read_ending(self._node, owed.task, owed.dispatched)
             has_hooks = settings.has_site_hooks(home, "epilog")
-        if outcome.record or has_hooks:
+        if ending.record or has_hooks:
             _take_over_output(owed)
-        if outcome.record:
-            tell_owner(settings, outcome.record)
+        if ending.record:
+            tell_owner(settings, ending.record)
         if has_hooks:
-            variables = owed.variables | outcome_variables(*outcome)
+            variables = owed.variables | outcome_variables(*ending)
             try:
                 with acting_as(self._admin):
                     run_site_hooks(home, settings, self._admin, "epilog", variables)

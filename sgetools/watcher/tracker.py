@@ -7,16 +7,16 @@ import logging
 import os
 from collections.abc import Iterable
 
-from sgetools.diagnosis import judged
-from sgetools.diagnosis.attempts import read_attempt
-from sgetools.diagnosis.evidence import Attempt
-from sgetools.diagnosis.gather import concerns
-from sgetools.files import list_if_present
-from sgetools.gridengine.execd_log import ExecdEvent
+from sgetools.diagnosis.evidence import AttemptSetup
+from sgetools.grants.job_notes import JobNotes, read_notes, signed_notes
+from sgetools.gridengine.execd_log import CANNOT_START, ExecdEvent
 from sgetools.gridengine.spool import JobSpool
-from sgetools.home import NodeState
-from sgetools.job_notes import JobNotes, read_notes, signed_notes
-from sgetools.processes import pid_exists, shepherd_is_alive
+from sgetools.home.places import NodeState
+from sgetools.node import judged
+from sgetools.node.attempt_setup import read_attempt
+from sgetools.node.gather import concerns
+from sgetools.system.files import list_if_present
+from sgetools.system.processes import pid_exists, shepherd_is_alive
 from sgetools.watcher import memory
 from sgetools.watcher.directories import JobDirectories
 from sgetools.watcher.follower import LogFollower
@@ -102,7 +102,7 @@ class Tracker:
         if not job or path not in present or path not in self._paths_seen:
             return True
         if job.is_judged:
-            return not _is_still_there(path, job.attempt)
+            return not JobSpool(path).holds(job.attempt.dispatched)
         if not job.attempt.job_pid:
             return True
         return not pid_exists(job.attempt.shepherd_pid) or os.path.exists(f"{path}/usage")
@@ -111,6 +111,8 @@ class Tracker:
         """The paths of the jobs that execd has just written about."""
         touched: set[str] = set()
         for event in self._follower.new_events():
+            if event.kind == CANNOT_START:
+                event = event._replace(task_number=self._task_without_a_shepherd(event.job_id))
             concerned = {path: job for path, job in self.jobs.items() if concerns(event, job.attempt)}
             for job in concerned.values():
                 job.add_event(event)
@@ -118,6 +120,16 @@ class Tracker:
             if not concerned and event.task_number and not event.limit.startswith("s_"):
                 self._unclaimed.append(event)
         return touched
+
+    def _task_without_a_shepherd(self, job_id: int) -> int:
+        """Return the task that execd has just failed to start, since its line names only the job. 0 if it is gone."""
+        named = {event.task for event in self._unclaimed}
+        for name in list_if_present(self._active):
+            with contextlib.suppress(ValueError):
+                spool = JobSpool(f"{self._active}/{name}")
+                if spool.job_id == job_id and spool.task not in named and not spool.number("pid"):
+                    return spool.task_number
+        return 0
 
     def _look_at_each(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -142,7 +154,7 @@ class Tracker:
         if attempt:
             self._follow(spool, attempt)
 
-    def _follow(self, spool: JobSpool, attempt: Attempt) -> None:
+    def _follow(self, spool: JobSpool, attempt: AttemptSetup) -> None:
         # execd may have written about it before its directory was seen.
         early = [event for event in self._unclaimed if concerns(event, attempt)]
         job = self.jobs.setdefault(spool.path, TrackedJob(attempt, events=early))
@@ -155,7 +167,7 @@ class Tracker:
             self._read_log()
             self.recorder.from_the_spool(spool, job, self._unclaimed, is_alive)
 
-    def _read_attempt(self, spool: JobSpool) -> Attempt | None:
+    def _read_attempt(self, spool: JobSpool) -> AttemptSetup | None:
         """None until the shepherd runs, since `config` is not complete before, and once execd is removing it."""
         try:
             attempt = read_attempt(spool, self._notes(spool)) if spool.number("pid") else None
@@ -169,13 +181,6 @@ class Tracker:
             key = self._home.key
             return read_notes(spool) or (signed_notes(spool, key, spool.environment_lines()) if key else None)
         return None
-
-
-def _is_still_there(path: str, attempt: Attempt) -> bool:
-    try:
-        return JobSpool(path).dispatched == attempt.dispatched
-    except OSError:
-        return False
 
 
 def _is_parallel_task(name: str) -> bool:

@@ -11,11 +11,10 @@ from markupsafe import Markup
 
 from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.values import format_bytes, format_duration
-from sgetools.home import Home
-from sgetools.text import encode, printable_lines
+from sgetools.home.places import Home
+from sgetools.system.text import encode, printable_lines
 from sgetools.views import columns
-from sgetools.views.outcomes import label_of
-from sgetools.views.rounds import Rounds
+from sgetools.views.page.rounds import Rounds
 from sgetools.web.pages import pages
 
 # Any port, since an ssh tunnel may have another. Any other name would be a foreign page that resolves to loopback.
@@ -82,5 +81,4 @@ def _equip_templates(app: Flask, token: str) -> None:
         typed=columns.format_typed,
         usage=columns.format_usage,
         consumables=columns.format_consumables,
-        label=label_of,
     )

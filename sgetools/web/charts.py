@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from sgetools.diagnosis.verdict import ABORT_REASONS
+from sgetools.diagnosis.reasons import ABORT_REASONS
 from sgetools.gridengine.values import format_bytes, format_duration
 
 

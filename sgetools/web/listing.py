@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from sgetools.errors import SgetoolsError
-from sgetools.tables import suggestion
+from sgetools.system.text import suggestion
 from sgetools.views.columns import Column
 from sgetools.views.rows import Row, sort_rows
 

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sgetools.diagnosis.verdict import ABORT_REASONS
-from sgetools.text import printable
-from sgetools.views.abort_history import HOUR
-from sgetools.views.cluster import TABLES
-from sgetools.views.rounds import Round
+from sgetools.diagnosis.reasons import ABORT_REASONS
+from sgetools.system.text import printable
+from sgetools.views.page.abort_history import HOUR
+from sgetools.views.page.cluster import TABLES
+from sgetools.views.page.rounds import Round
 
 _Samples = Mapping[Any, float]
 """By the tuple of the labels' values."""

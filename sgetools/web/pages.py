@@ -8,18 +8,18 @@ from flask import Blueprint, Response, current_app, jsonify, make_response, rend
 
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.ranges import parse_ranges
-from sgetools.views import cell_files
-from sgetools.views.abort_history import aborts_over_time
-from sgetools.views.cluster import TABLES
+from sgetools.history.job import STATES
+from sgetools.history.one_job import UnknownJob, read_job
+from sgetools.history.sources import Sources
 from sgetools.views.columns import JOB_COLUMNS, TASK_COLUMNS, USUAL_TASK_COLUMNS
-from sgetools.views.job import describe_job
+from sgetools.views.job.overview import describe_job
 from sgetools.views.job_reference import parse_reference
-from sgetools.views.rounds import INTERVAL, Round, Rounds
-from sgetools.views.rows import STATES
-from sgetools.views.sources import Sources
-from sgetools.views.story import Story
+from sgetools.views.page import cell_files
+from sgetools.views.page.abort_history import aborts_over_time
+from sgetools.views.page.cluster import TABLES
+from sgetools.views.page.rounds import INTERVAL, Round, Rounds
 from sgetools.views.tasks import TaskFilter, list_tasks
-from sgetools.views.why import UnknownJob, group_by_outcome
+from sgetools.views.why import group_by_outcome
 from sgetools.web import charts
 from sgetools.web.listing import page_of, parse_filter
 from sgetools.web.metrics import metrics
@@ -47,8 +47,12 @@ def _begin() -> tuple[Round, Sources]:
     return round_, _rounds().sources(round_)
 
 
+def _wants_json() -> bool:
+    return request.args.get("format") == "json"
+
+
 def _show(template: str, data: dict[str, Any], round_: Round, sources: Sources, **for_the_eye: object) -> Response:
-    if request.args.get("format") == "json":
+    if _wants_json():
         return jsonify(data | {"problems": sources.problems})
     common = {"data": data, "cell": round_.cluster.cell, "problems": sources.problems, "caller": sources.caller}
     return make_response(render_template(template, **common, **for_the_eye))
@@ -79,13 +83,13 @@ def job(job: str) -> Response:
     reference = parse_reference(job)
     _rounds().want_details_of(reference.job_id)
     round_, sources = _begin()
-    view = describe_job(Story(sources, reference.job_id), reference.task_id)
+    view = describe_job(sources, read_job(sources, *reference))
     queue = round_.qmaster.queue
     is_outline = reference.job_id in queue.listed and reference.job_id not in queue.details
-    chart = charts.memory_chart(view.get("memory_samples", ()), view.get("memory_limit"))
-    groups = group_by_outcome(view["attempts"])
+    chart = charts.memory_chart(view.parts.get("memory_samples", ()), view.parts.get("memory_limit"))
+    groups = group_by_outcome(view.answers)
     extra = {"chart": chart, "groups": groups, "columns": JOB_COLUMNS, "reload": is_outline and INTERVAL}
-    return _show("job.html", view, round_, sources, **extra)
+    return _show("job.html", view.as_json() if _wants_json() else view.parts, round_, sources, **extra)
 
 
 @pages.get("/job/<int:job>/tasks")
@@ -93,7 +97,7 @@ def tasks(job: int) -> Response:
     round_, sources = _begin()
     numbers, states, reasons = (request.args.get(key, "").strip() for key in ("tasks", "state", "reason"))
     wanted = TaskFilter(parse_ranges(numbers) if numbers else (), states=states.split(), reasons=reasons.split())
-    table = page_of("tasks", list_tasks(Story(sources, job), wanted), request.args, "task_id", TASK_COLUMNS)
+    table = page_of("tasks", list_tasks(read_job(sources, job), wanted), request.args, "task_id", TASK_COLUMNS)
     extra = {"keys": USUAL_TASK_COLUMNS, "columns": TASK_COLUMNS, "states": STATES}
     return _show("tasks.html", {"job_id": job, "tasks": table}, round_, sources, **extra)
 

@@ -7,14 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from sgetools.grants import RESERVED
+from sgetools.grants.requests import RESERVED
 from sgetools.jsv.amounts import Amount
 from sgetools.jsv.job import Job, hard_lists
 from sgetools.jsv.outcomes import Reject, RejectForNow
 from sgetools.jsv.policy.conditions import matcher
 from sgetools.jsv.policy.expressions import Expression, Vocabulary, as_text, parse_expression
 from sgetools.jsv.protocol import Unsendable, environment_line
-from sgetools.tables import Table
+from sgetools.settings.tables import Table
 
 Action = Callable[[Job], object]
 _Parser = Callable[[Table, str, Vocabulary], Action]

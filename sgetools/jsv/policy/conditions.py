@@ -13,7 +13,7 @@ from functools import lru_cache
 
 from sgetools.jsv.job import Job
 from sgetools.jsv.policy.expressions import Vocabulary, as_text, parse_expression
-from sgetools.tables import Table
+from sgetools.settings.tables import Table
 
 Condition = Callable[[Job], bool]
 _Parser = Callable[[Table, str, Vocabulary], Condition]

@@ -11,7 +11,8 @@ from sgetools.gridengine.complexes import Complexes
 from sgetools.gridengine.values import BadValue, parse_number
 from sgetools.jsv.amounts import BY_TYPE, Amount, Duration, Memory
 from sgetools.jsv.job import Job
-from sgetools.tables import Table, suggestion
+from sgetools.settings.tables import Table
+from sgetools.system.text import suggestion
 
 _OF_THE_JOB = ("slots", "max_slots", "tasks")
 # A hyphen without spaces belongs to a name, as in `fast-disk`.

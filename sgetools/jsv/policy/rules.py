@@ -13,7 +13,7 @@ from sgetools.jsv.plugin import Plugin, load_function
 from sgetools.jsv.policy.actions import ACTIONS, Action
 from sgetools.jsv.policy.conditions import Condition, parse_conditions
 from sgetools.jsv.policy.expressions import Vocabulary
-from sgetools.tables import Table
+from sgetools.settings.tables import Table
 
 MAX_RULES = 1000
 _KEYS = ("name", "when", "unless", "warn_only", "message", "python", "timeout", "on_error")

@@ -1,0 +1,1 @@
+"""What happened to a job: every source turned into typed attempts."""

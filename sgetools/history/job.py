@@ -1,0 +1,91 @@
+"""A job's history: its tasks, their attempts, and where each stands now. Every view selects from this."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from sgetools.gridengine.accounting import Entry
+from sgetools.gridengine.job_details import JobDetails
+from sgetools.gridengine.job_list import ListedJob
+from sgetools.gridengine.reporting import JobEvent
+from sgetools.gridengine.task_key import TaskKey
+from sgetools.history.attempt import Attempt
+
+STATES = ("running", "suspended", "error", "pending", "held", "unknown", "failed", "completed")
+"""A job is in the first of these that any of its tasks is in."""
+
+
+class Task(NamedTuple):
+    key: TaskKey
+    state: str
+    attempts: Sequence[Attempt]
+    """Those that have ended, oldest first."""
+    line: ListedJob | None
+    """Its line in qstat."""
+
+
+class Job(NamedTuple):
+    job_id: int
+    is_array: bool
+    ended: Mapping[int, Sequence[Attempt]]
+    """By task number, in order. A job that is no array has task 1."""
+    listed: Sequence[ListedJob] = ()
+    details: JobDetails | None = None
+    expected: range = range(0)
+    """Tasks that it is known to have, whether or not anything else is known of them."""
+    parallel_entries: Sequence[Entry] = ()
+    """Those of the tasks that `qrsh -inherit` started."""
+    events: Sequence[JobEvent] = ()
+    queue_is_away: bool = False
+    only_task: int = 0
+    """Set where all of this is about one task."""
+
+    def tasks(self) -> Iterator[Task]:
+        lines = {number: line for line in self.listed for number in line.task_numbers()}
+        for number in sorted({*self.expected, *self.ended, *lines}):
+            attempts, line = self.ended.get(number, ()), lines.get(number)
+            yield Task(TaskKey(self.job_id, number), line.state if line else self._state_of(attempts), attempts, line)
+
+    def count_states(self) -> dict[str, int]:
+        """Return how many tasks are in each state, without going through those that wait."""
+        counts = Counter(map(self._state_of, self._left_the_queue()))
+        for line in self.listed:
+            counts[line.state] += line.task_count
+        counts["unknown"] += max(0, len(self.expected) - sum(counts.values()))
+        return {state: counts[state] for state in STATES if counts[state]}
+
+    def last_aborts(self) -> list[Attempt]:
+        """Return the last attempt of each task that has failed or is held in error."""
+        in_error = (n for line in self.listed if line.state == "error" for n in line.task_numbers() if n in self.ended)
+        stuck = [*self._left_the_queue(), *(self.ended[number] for number in in_error)]
+        return [attempts[-1] for attempts in stuck if attempts[-1].is_abort]
+
+    @property
+    def may_have_more_tasks(self) -> bool:
+        """Only qmaster knows how many tasks an array has."""
+        return self.is_array and self.queue_is_away and not self.only_task
+
+    @property
+    def task_step(self) -> int:
+        """The step of `-t`: as qstat or an abort-reason file has it, or else the distance between the tasks."""
+        if self.details and self.details.task_range:
+            return self.details.task_range.step
+        records = (attempt.settled for attempts in self.ended.values() for attempt in attempts)
+        filed = next((record.task_step for record in records if record and record.task_step), 0)
+        first = next(iter(self.ended), 0)
+        return filed or math.gcd(*(number - first for number in self.ended)) or 1
+
+    def _left_the_queue(self) -> list[Sequence[Attempt]]:
+        if not (self.listed and self.ended):
+            return list(self.ended.values())
+        in_queue = {number for line in self.listed for number in line.task_numbers()}
+        return [attempts for number, attempts in self.ended.items() if number not in in_queue]
+
+    def _state_of(self, attempts: Sequence[Attempt]) -> str:
+        """Return the state of a task that qstat does not list."""
+        if not attempts or (self.queue_is_away and attempts[-1].may_run_again):
+            return "unknown"
+        return "failed" if attempts[-1].is_abort else "completed"

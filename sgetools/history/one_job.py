@@ -1,0 +1,72 @@
+"""Reading the history of one job, for `why`, `job` and `tasks`."""
+
+from __future__ import annotations
+
+import math
+
+from sgetools.errors import SgetoolsError
+from sgetools.gridengine.accounting_search import CLOCK_SLACK, entries_of, horizon
+from sgetools.gridengine.qmaster_log import logged_events
+from sgetools.gridengine.reporting import JobEvent, job_events
+from sgetools.history.facts import Facts
+from sgetools.history.job import Job
+from sgetools.history.reconcile import reconcile
+from sgetools.history.sources import Sources
+from sgetools.records.lookup import find_files
+from sgetools.system.files import read_if_present
+
+_RECENTLY_ISSUED = 1000
+
+
+class UnknownJob(SgetoolsError):
+    pass
+
+
+def read_job(sources: Sources, job_id: int, task: int | None = None) -> Job:
+    """Return the newest job with this number, or one task of it. It has at least one task, if only an unknown one."""
+    jobs = reconcile(_gather(sources, job_id, task or 0))
+    if not (jobs or _has_existed(sources, job_id)):
+        raise UnknownJob(_nothing_known(sources, f"{job_id}.{task}" if task else str(job_id)))
+    job = jobs[-1] if jobs else Job(job_id, is_array=False, ended={}, only_task=task or 0)
+    if job.may_have_more_tasks:
+        sources.note(f"job {job_id} is an array, and may have more tasks in the queue.")
+    if job.ended or job.listed or job.expected:
+        return job
+    if jobs and task and (job.details or not job.queue_is_away) and (job.is_array or task > 1):
+        raise UnknownJob(f"job {job_id} has no task {task} that is in the queue or accounted.")
+    return job._replace(expected=range(task or 1, (task or 1) + 1))
+
+
+def _gather(sources: Sources, job_id: int, task: int) -> Facts:
+    # The queue first: a job that ends meanwhile is then seen twice rather than not at all.
+    details = sources.qmaster.details([job_id]).get(job_id)
+    listed = [line for line in sources.qmaster.jobs([details.owner]) if line.job_id == job_id] if details else []
+    entries = entries_of(sources.accounting, job_id, details.submission_time if details else 0, task)
+    files = find_files(sources.store, job_id, task, sources.problems) if sources.store else []
+    submissions = [(details and details.submission_time), *(file.record.submission_time for file in files)]
+    since = min([horizon(entries), *(time - CLOCK_SLACK for time in submissions if time)])
+    events = _events(sources, job_id, task, max(1, since) if math.isfinite(since) else 0)
+    return Facts(job_id, entries, files, events, listed, details, sources.qmaster.is_away, task)
+
+
+def _events(sources: Sources, job_id: int, task: int, since: float) -> list[JobEvent]:
+    events = job_events(sources.reporting, job_id, since, task)
+    if sources.qmaster_spool:
+        events += (event for event in logged_events(sources.qmaster_spool, job_id) if event.time >= since)
+    return sorted(events, key=lambda event: event.time)
+
+
+def _has_existed(sources: Sources, job_id: int) -> bool:
+    """Return whether qmaster lately had a job of which no source says anything."""
+    issued = read_if_present(f"{sources.qmaster_spool}/jobseqnum", 100).strip() if sources.qmaster_spool else b""
+    if issued.isdigit() and int(issued) - _RECENTLY_ISSUED < job_id <= int(issued):
+        return not sources.qmaster.is_away
+    return job_id in sources.qmaster.just_finished()
+
+
+def _nothing_known(sources: Sources, name: str) -> str:
+    if not sources.cell:
+        return f"there is no record of job {name}."
+    if sources.qmaster.is_away:
+        return f"job {name} is not in accounting, and qmaster cannot be asked whether it is in the queue."
+    return f"job {name} is not in the queue or in accounting. If it has just ended, it is not yet accounted."

@@ -1,0 +1,104 @@
+"""Reading the history of all jobs in a period, for `jobs` and the page."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+
+from sgetools.gridengine.accounting import Entry, parse_entries
+from sgetools.gridengine.accounting_search import horizon, lines_of_jobs
+from sgetools.gridengine.journal import Span
+from sgetools.gridengine.qmaster_log import logged_events
+from sgetools.gridengine.reporting import JobEvent, deletions_since
+from sgetools.history.facts import Facts
+from sgetools.history.job import Job
+from sgetools.history.queue import Queue
+from sgetools.history.reconcile import reconcile
+from sgetools.history.sources import Sources
+from sgetools.records.lookup import StoreIndex, read_files
+from sgetools.system.text import encode
+
+# Entries are written in about the order in which their attempts ended, but an epilog can hold one up.
+_ACCOUNTING_LAG = 600
+
+
+def read_period(sources: Sources, queue: Queue, since: float, owners: Sequence[str] = ()) -> Iterator[Job]:
+    """Return the jobs that are in the queue or ended since then, and a few more, by number.
+
+    An array is read back to its submission, so that all of its tasks count.
+    """
+    spans = sources.accounting.spans_since(since)
+    entries = _scan(sources, spans, lambda block: _lines_of_owners(block, owners))
+    began = {job: horizon(own) for job, own in entries.items() if own[-1].task_id and own[-1].time >= since}
+    for job, lines in queue.listed.items():
+        if lines[0].tasks or lines[0].state == "error":
+            submitted = (queue.details.get(job) or lines[-1]).submission_time
+            began[job] = min(began.get(job, math.inf), submitted or math.inf)
+    earliest = min([since, *began.values()])
+    earlier = sources.accounting.spans_between(earliest, spans) if earliest < since else []
+    for job, own in _scan(sources, earlier, lambda block: lines_of_jobs(block, began)).items():
+        entries[job][:0] = own
+    return _jobs(sources, queue, entries, events_by_job(sources, earliest), since)
+
+
+def read_spans(sources: Sources, queue: Queue, spans: Sequence[Span]) -> Iterator[Job]:
+    """Return the jobs that are in the queue or in these parts of accounting, by number, reading no other part."""
+    since = min(map(sources.accounting.time_at, spans), default=0)
+    entries = _scan(sources, spans, lambda block: block.split(b"\n"))
+    return _jobs(sources, queue, entries, events_by_job(sources, since), since)
+
+
+def events_by_job(sources: Sources, since: float) -> dict[int, list[JobEvent]]:
+    """Return the events that can change a job's reason, oldest first."""
+    logged = logged_events(sources.qmaster_spool) if sources.qmaster_spool else ()
+    events: dict[int, list[JobEvent]] = defaultdict(list)
+    for event in sorted((*deletions_since(sources.reporting, since), *logged), key=lambda event: event.time):
+        events[event.job_id].append(event)
+    return dict(events)
+
+
+def unaccounted_since(sources: Sources, since: float) -> float:
+    """Return the time from which an attempt may have an abort-reason file and no accounting entry yet."""
+    return max(since, sources.accounting.latest_time - _ACCOUNTING_LAG)
+
+
+def _jobs(
+    sources: Sources,
+    queue: Queue,
+    entries: Mapping[int, Sequence[Entry]],
+    events: Mapping[int, Sequence[JobEvent]],
+    since: float,
+) -> Iterator[Job]:
+    store, is_away = StoreIndex(sources.store, sources.problems), sources.qmaster.is_away
+    late = store.jobs_filed_since(unaccounted_since(sources, since))
+    for job in sorted({*entries, *queue.listed, *late, *(job for job, own in events.items() if own[-1].time >= since)}):
+        files = read_files(paths, sources.problems) if (paths := store.paths_of_job(job)) else ()
+        listed, details = queue.listed.get(job, ()), queue.details.get(job)
+        yield from reconcile(Facts(job, entries.get(job, ()), files, events.get(job, ()), listed, details, is_away))
+
+
+def _scan(sources: Sources, spans: Sequence[Span], choose: Callable[[bytes], list[bytes]]) -> dict[int, list[Entry]]:
+    """Return the entries of the lines that `choose` takes from each block, by job."""
+    entries: dict[int, list[Entry]] = defaultdict(list)
+    skipped, done, total = 0, 0, sum(span.end - span.start for span in spans)
+    for span in spans:
+        for block in sources.accounting.blocks(span):
+            for entry in parse_entries(block, choose(block)):
+                if entry:
+                    entries[entry.job_id].append(entry)
+                else:
+                    skipped += 1
+            done += len(block)
+            sources.progress(min(done, total), total)
+    sources.note_skipped(skipped)
+    return entries
+
+
+def _lines_of_owners(block: bytes, owners: Collection[str]) -> list[bytes]:
+    """Return the lines that may be these owners', and those that are cut short."""
+    lines = block.split(b"\n")
+    if not (owners and all(map(str.isascii, owners))):
+        return lines
+    names = list(map(encode, owners))
+    return [line for line in lines if any(name in line for name in names) or line.count(b":") < 42]

@@ -1,0 +1,1 @@
+"""Where sgetools keeps its files, and the state of the install."""

@@ -1,0 +1,154 @@
+"""Handing out a host's devices. Every change happens under one lock, and a job gets all that it needs or nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pwd
+import time
+from collections.abc import Mapping, Sequence
+
+from sgetools.gridengine.spool import JobSpool
+from sgetools.home.places import NodeState
+from sgetools.node.discovery import Device, inventory
+from sgetools.node.leases import (
+    Lease,
+    dead_among,
+    new_lease,
+    read_lease,
+    read_leases,
+    without_processes,
+    write_lease,
+)
+from sgetools.node.refusal import Refusal
+from sgetools.settings.hook_work import DeviceSettings
+from sgetools.system.files import remove_if_present
+from sgetools.system.locks import locked
+from sgetools.system.privileges import ROOT, acting_as
+
+# The last job's processes may still be letting go of a device.
+_SHORTAGE_WAIT = 2
+
+
+class Devices:
+    def __init__(self, node: NodeState, kinds: Sequence[DeviceSettings], host: str) -> None:
+        self._node, self._host = node, host
+        self._kinds = {kind.name: kind for kind in kinds}
+        self._inventories: dict[str, list[Device]] = {}
+
+    def of_kind(self, name: str) -> list[Device]:
+        if name not in self._inventories:
+            self._inventories[name] = inventory(self._kinds[name], self._host)
+        return self._inventories[name]
+
+    def assign(
+        self, spool: JobSpool, owner: str, granted: Mapping[str, float], by_engine: Mapping[str, list[str]]
+    ) -> dict[str, str]:
+        """The variables for the job. `by_engine` has the ids that the engine chose itself."""
+        counts = {name: _count(name, granted.get(name, 0)) for name in self._kinds}
+        chosen: dict[str, list[str]] = {}
+        if any(counts.values()) or any(kind.enforce for kind in self._kinds.values()):
+            if len(spool.config_values.get("add_grp_id", ())) > 1 and any(counts.values()):
+                raise Refusal("a line of its arguments hides which group its processes will have", requeue=False)
+            os.makedirs(self._node.device_leases, exist_ok=True)
+            deadline = time.monotonic() + _SHORTAGE_WAIT
+            while True:
+                try:
+                    chosen = self._take(spool, owner, counts, by_engine)
+                    break
+                except Refusal:
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.1)
+        return {name: value for kind in self._kinds.values() for name, value in self._variables(kind, chosen).items()}
+
+    def release(self, spool: JobSpool) -> None:
+        """Unless processes of the job live on: then the devices are reclaimed when they have ended."""
+        lease = read_lease(self._node.device_leases, spool.unique_name)
+        if lease and without_processes(self._node, [lease]):
+            with locked(self._node.device_lock):
+                self._drop([lease])
+
+    def reclaim(self, dead: list[Lease]) -> None:
+        with locked(self._node.device_lock):
+            self._drop(dead)
+
+    def holders(self) -> dict[tuple[str, str], Lease]:
+        """By kind and id."""
+        leases = read_leases(self._node.device_leases)
+        return {(item.partition("=")[0], item.partition("=")[2]): lease for lease in leases for item in lease.held}
+
+    def _take(
+        self, spool: JobSpool, owner: str, counts: Mapping[str, int], by_engine: Mapping[str, list[str]]
+    ) -> dict[str, list[str]]:
+        with locked(self._node.device_lock):
+            self._drop(dead_among(self._node, read_leases(self._node.device_leases)))
+            holders = self.holders()
+            chosen = {name: by_engine.get(name) or self._choose(name, n, holders) for name, n in counts.items() if n}
+            if chosen:
+                held = tuple(f"{name}={id_}" for name, ids in chosen.items() for id_ in ids)
+                write_lease(self._node.device_leases, new_lease(spool, owner, held))
+            self._set_permissions(strict=bool(chosen))
+        return chosen
+
+    def _choose(self, name: str, count: int, holders: Mapping[tuple[str, str], Lease]) -> list[str]:
+        free = [device for device in self.of_kind(name) if (name, device.id) not in holders]
+        if len(free) < count:
+            have = f"{len(free)} of {len(self.of_kind(name))}"
+            raise Refusal(f"it needs {count} {name}, and {self._host} has {have} free", requeue=True)
+        return [device.id for device in choose(free, count)]
+
+    def _drop(self, leases: list[Lease]) -> None:
+        for lease in leases:
+            remove_if_present(f"{self._node.device_leases}/{lease.name}")
+        if leases:
+            self._set_permissions(strict=False)
+
+    def _set_permissions(self, *, strict: bool) -> None:
+        """Each enforced device is open to its holder, and otherwise closed."""
+        enforced = [kind.name for kind in self._kinds.values() if kind.enforce]
+        holders = self.holders() if enforced else {}
+        with acting_as(ROOT):
+            for name, device in [(kind, each) for kind in enforced for each in self.of_kind(kind)]:
+                holder = holders.get((name, device.id))
+                for path in device.files:
+                    with contextlib.suppress(*() if strict and holder else (OSError, KeyError)):
+                        _give(path, holder)
+
+    def _variables(self, kind: DeviceSettings, chosen: Mapping[str, list[str]]) -> dict[str, str]:
+        ids = chosen.get(kind.name, [])
+        if ids and kind.enforce:
+            uuids = {device.id: device.uuid for device in self.of_kind(kind.name)}
+            ids = [uuids.get(id_) or id_ for id_ in ids]
+        variables = dict.fromkeys(kind.variables, ",".join(ids) or kind.none)
+        return variables | ({"CUDA_DEVICE_ORDER": "PCI_BUS_ID"} if "CUDA_VISIBLE_DEVICES" in variables else {})
+
+
+def choose(free: Sequence[Device], count: int) -> list[Device]:
+    """From the fullest socket that has enough, which leaves the emptier ones to larger jobs; else from the fewest."""
+    sockets: dict[int | None, list[Device]] = {}
+    for device in free:
+        sockets.setdefault(device.socket, []).append(device)
+    enough = [devices for devices in sockets.values() if len(devices) >= count]
+    groups = [min(enough, key=len)] if enough else sorted(sockets.values(), key=len, reverse=True)
+    picked = [device for devices in groups for device in devices][:count]
+    return [device for device in free if device in picked]
+
+
+def _count(name: str, amount: float) -> int:
+    if not (0 <= amount < 1 << 20 and amount == int(amount)):
+        raise Refusal(f"it was granted {amount:g} {name}, and devices come whole", requeue=False)
+    return int(amount)
+
+
+def _give(path: str, holder: Lease | None) -> None:
+    """Open the file to the holder's group or, for a job that has none, to its owner."""
+    group = holder.group if holder else 0
+    user = pwd.getpwnam(holder.owner).pw_uid if holder and not group else 0
+    status, mode = os.stat(path), 0o660 if group else 0o600
+    if (status.st_uid, status.st_gid, status.st_mode & 0o777) != (user, group, mode):
+        os.chmod(path, 0)
+        os.chown(path, user, group)
+        with contextlib.suppress(OSError):  # An owner may have left an ACL, which the next group's mode would revive.
+            os.removexattr(path, "system.posix_acl_access")
+        os.chmod(path, mode)

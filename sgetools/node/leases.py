@@ -1,0 +1,95 @@
+"""What a job holds on its host, devices or a scratch directory, written down so that it outlives any crash."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from typing import NamedTuple
+
+from sgetools.gridengine.spool import JobSpool, list_unique_names, shepherd_in
+from sgetools.gridengine.task_key import TaskKey
+from sgetools.home.places import NodeState
+from sgetools.system.files import read_if_present, write_atomically
+from sgetools.system.processes import boot_id, group_members, shepherd_is_alive
+from sgetools.system.text import decode, encode
+
+# A process's start is known to a clock tick, and the clock may be set while a job runs.
+_CLOCK_TICK, _CLOCK_SLACK = 0.02, 2
+
+
+class Lease(NamedTuple):
+    name: str
+    """The job's `JobSpool.unique_name`."""
+    boot: str
+    group: int
+    """The supplementary group of the job's processes, or 0 where they have none."""
+    owner: str
+    held: tuple[str, ...]
+
+    @property
+    def task(self) -> TaskKey:
+        job, task, *_ = self.name.split(".")
+        return TaskKey(int(job), int(task))
+
+    @property
+    def dispatched(self) -> float:
+        return int(self.name.split(".")[2]) / 1000
+
+
+def new_lease(spool: JobSpool, owner: str, held: tuple[str, ...]) -> Lease:
+    group = 0 if spool.has_external_login else int(spool.config_number("add_grp_id"))
+    return Lease(spool.unique_name, boot_id(), group, owner, held)
+
+
+def write_lease(directory: str, lease: Lease) -> None:
+    os.makedirs(directory, exist_ok=True)
+    lines = (lease.boot, str(lease.group), lease.owner, *lease.held)
+    write_atomically(f"{directory}/{lease.name}", encode("\n".join(lines)), mode=0o600)
+
+
+def read_lease(directory: str, name: str) -> Lease | None:
+    lines = decode(read_if_present(f"{directory}/{name}", 1 << 20)).split("\n")
+    if len(lines) >= 3 and lines[1].isascii() and lines[1].isdigit():
+        return Lease(name, lines[0], int(lines[1]), lines[2], tuple(lines[3:]))
+    # A power cut leaves an empty file, which then dates from another boot.
+    return Lease(name, "", 0, "", ()) if os.path.exists(f"{directory}/{name}") else None
+
+
+def read_leases(directory: str) -> list[Lease]:
+    return list(filter(None, (read_lease(directory, name) for name in list_unique_names(directory))))
+
+
+def dead_among(node: NodeState, leases: list[Lease]) -> list[Lease]:
+    """Return the leases of dead jobs: the host has rebooted, or the shepherd and all the job's processes are gone."""
+    boot = boot_id()
+    orphaned = [lease for lease in leases if lease.boot == boot and not shepherd_is_alive(shepherd_in(lease.name))]
+    return [lease for lease in leases if lease.boot != boot] + without_processes(node, orphaned)
+
+
+def without_processes(node: NodeState, leases: list[Lease]) -> list[Lease]:
+    """Return the leases whose jobs have no process left.
+
+    execd gives a group out again once it is done with a job. So a process with the group counts only if it began
+    after the job's dispatch, and before that of the next job to have the group.
+    """
+    members = group_members({lease.group for lease in leases} - {0})
+    reuses = _groups_given_out(node) if members else []
+
+    def has_process(lease: Lease) -> bool:
+        later = (when for group, when in reuses if group == lease.group and when > lease.dispatched)
+        end = min(later, default=float("inf")) - _CLOCK_TICK
+        return any(lease.dispatched - _CLOCK_SLACK <= began < end for began in members.get(lease.group, ()))
+
+    return [lease for lease in leases if not has_process(lease)]
+
+
+def _groups_given_out(node: NodeState) -> list[tuple[int, float]]:
+    """Return the group and the dispatch time of each job and parallel task that execd has a directory for."""
+    import glob
+
+    given = []
+    for path in glob.glob(f"{glob.escape(node.execd_spool)}/active_jobs/*/**/addgrpid", recursive=True):
+        with contextlib.suppress(OSError, ValueError):
+            spool = JobSpool(os.path.dirname(path))
+            given.append((spool.number("addgrpid"), spool.dispatched / 1000))
+    return given

@@ -1,0 +1,1 @@
+"""What sgetools stores: abort-reason files, allocations, snapshots and progress."""

@@ -1,0 +1,123 @@
+"""Finding abort-reason files in the record store."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from sgetools.diagnosis.record import Record
+from sgetools.errors import SgetoolsError
+from sgetools.gridengine.host_names import short_name
+from sgetools.gridengine.task_key import TaskKey
+from sgetools.records.abort_reason import MAX_BYTES, parse_record
+from sgetools.records.store import RecordStore
+from sgetools.system.files import list_if_present, read_tail
+
+_BUCKETS_REMEMBERED = 256
+
+
+class ReasonFile(NamedTuple):
+    record: Record
+    path: str = ""
+
+    @property
+    def end_time(self) -> int:
+        """When the attempt ended, which every file says."""
+        return self.record.end_time or 0
+
+    @property
+    def dispatched(self) -> float:
+        """When the attempt reached its host, which the file's name says. Failing that, its earliest time."""
+        stamp = "".join(self.path.rpartition("/")[2].split("-")[2:3])
+        named = int(stamp) / 1000 if stamp.isascii() and stamp.isdigit() else 0
+        return min(filter(None, (named, self.record.start_time, self.end_time)), default=0)
+
+
+def find_files(store: RecordStore, job_id: int, task: int | None, problems: list[str]) -> list[ReasonFile]:
+    """Return the files of a job or of one of its tasks, oldest first. What cannot be read is named in `problems`."""
+    directory = store.job_directory(job_id)
+    names = [name for name in _names_in(directory, problems) if not task or name.startswith(f"{job_id}-{task}-")]
+    return read_files((f"{directory}/{name}" for name in names), problems)
+
+
+def read_files(paths: Iterable[str], problems: list[str]) -> list[ReasonFile]:
+    """Return the files at these paths, oldest first.
+
+    The first release could file one attempt under its host's short name and its full name. That is one file here.
+    """
+    files: dict[object, ReasonFile] = {}
+    for path in sorted(paths):
+        try:
+            record = parse_record(read_tail(path, MAX_BYTES))
+        except (OSError, SgetoolsError) as error:
+            problems.append(f"skipped {path}: {error}")
+            continue
+        dispatch = path.rpartition("/")[2].split("-")[:3]
+        key = *dispatch, short_name(record.host or ""), record.pe_task_id, record.start_time
+        files.setdefault(key, ReasonFile(record, path))
+    return sorted(files.values(), key=lambda file: file.end_time)
+
+
+class FiledJobs(dict[bytes, frozenset[bytes]]):
+    """The jobs that have files, as accounting spells their numbers, by all of a number but its last three digits."""
+
+    def __init__(self, store: RecordStore, problems: list[str]) -> None:
+        self._store, self._problems = store, problems
+
+    def __missing__(self, bucket: bytes) -> frozenset[bytes]:
+        if len(self) > _BUCKETS_REMEMBERED:
+            self.clear()
+        names = _names_in(f"{self._store.jobs}/{bucket.decode() or 0}", self._problems)
+        return self.setdefault(bucket, frozenset(map(os.fsencode, names)))
+
+
+class StoreIndex:
+    """Finds the files of very many jobs, and touches the disk only for those that have any."""
+
+    def __init__(self, store: RecordStore | None, problems: list[str]) -> None:
+        self._store, self._problems = store, problems
+        self.filed_jobs = FiledJobs(store, problems) if store and _names_in(store.jobs, problems) else None
+        self._paths_by_task = lru_cache(maxsize=256)(self._list_tasks)
+
+    def paths_of_job(self, job_id: int) -> list[str]:
+        if not (self._store and self._has_files(job_id)):
+            return []
+        directory = self._store.job_directory(job_id)
+        return [f"{directory}/{name}" for name in _names_in(directory, self._problems)]
+
+    def paths_of_task(self, task: TaskKey) -> list[str]:
+        return self._paths_by_task(task.job_id).get(str(task.number), []) if self._has_files(task.job_id) else []
+
+    def jobs_filed_since(self, since: float) -> set[int]:
+        """Return the jobs whose first file came since then, and their neighbours that got another."""
+        buckets = _changed_since(self._store.jobs, since) if self._store else ()
+        return {int(job.name) for bucket in buckets for job in _changed_since(bucket.path, since)}
+
+    def _has_files(self, job_id: int) -> bool:
+        number = b"%d" % job_id
+        return self.filed_jobs is not None and number in self.filed_jobs[number[:-3]]
+
+    def _list_tasks(self, job_id: int) -> dict[str, list[str]]:
+        by_task: dict[str, list[str]] = {}
+        for path in self.paths_of_job(job_id):
+            by_task.setdefault(path.rpartition("/")[2].partition("-")[2].partition("-")[0], []).append(path)
+        return by_task
+
+
+def _names_in(directory: str, problems: list[str]) -> list[str]:
+    try:
+        return list_if_present(directory)
+    except OSError as error:
+        problems.append(f"cannot read {directory}: {error.strerror}")
+        return []
+
+
+def _changed_since(directory: str, since: float) -> Iterator[os.DirEntry[str]]:
+    with contextlib.suppress(OSError), os.scandir(directory) as entries:
+        for entry in entries:
+            with contextlib.suppress(OSError):  # It has just been pruned.
+                if entry.name.isascii() and entry.name.isdigit() and entry.stat().st_mtime >= since:
+                    yield entry

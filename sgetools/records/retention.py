@@ -1,0 +1,32 @@
+"""Removing old records. Every watcher may try; a stamp in the store leaves the work to one of them a day."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+
+from sgetools.records.store import RecordStore
+from sgetools.system.files import list_if_present, read_if_present
+
+_DAY = 86400
+
+
+def prune_if_due(store: RecordStore, keep_days: float) -> None:
+    stamp, setting = f"{store.directory}/pruned", f"{keep_days:g}".encode()
+    if read_if_present(stamp, 100) == setting and time.time() - os.path.getmtime(stamp) < _DAY:
+        return
+    store.write(stamp, setting)
+    cutoff = time.time() - keep_days * _DAY
+    for directory in (store.jobs, store.allocations, store.hosts):
+        _prune(directory, cutoff, depth=2)
+
+
+def _prune(directory: str, cutoff: float, depth: int) -> None:
+    for path in (f"{directory}/{name}" for name in list_if_present(directory)):
+        with contextlib.suppress(OSError):  # Not empty, or another host was quicker.
+            if depth and os.path.isdir(path) and not os.path.islink(path):
+                _prune(path, cutoff, depth - 1)
+                os.rmdir(path)
+            elif os.lstat(path).st_mtime < cutoff:
+                os.unlink(path)

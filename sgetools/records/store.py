@@ -1,0 +1,33 @@
+"""The record store: `jobs/<job // 1000>/<job>/<attempt>`, so that a lookup reads one job's directory."""
+
+from __future__ import annotations
+
+import os
+
+from sgetools.system.files import write_atomically
+
+ALLOCATION_SUFFIX = "+slots"
+
+
+class RecordStore:
+    def __init__(self, directory: str) -> None:
+        self.directory = directory
+        self.jobs = f"{directory}/jobs"
+        self.allocations = f"{directory}/allocations"
+        self.hosts = f"{directory}/hosts"
+
+    def job_directory(self, job_id: int, tree: str = "") -> str:
+        """Return a job's directory under `jobs`, or under `tree`."""
+        return f"{tree or self.jobs}/{job_id // 1000}/{job_id}"
+
+    def path_of(self, name: str) -> str:
+        """Return where a file belongs that is named after its attempt."""
+        tree = self.allocations if name.endswith(ALLOCATION_SUFFIX) else self.jobs
+        return f"{self.job_directory(int(name.partition('-')[0]), tree)}/{name}"
+
+    def write(self, path: str, data: bytes, *, replace: bool = True) -> None:
+        # Never the store itself: if that is missing, its file system is probably not mounted.
+        if not os.path.isdir(self.directory):
+            raise OSError(f"the record store {self.directory} is missing")
+        os.makedirs(os.path.dirname(path), 0o755, exist_ok=True)
+        write_atomically(path, data, replace=replace)

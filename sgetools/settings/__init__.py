@@ -1,0 +1,1 @@
+"""sgetools.toml: reading it, checking it, and what it says."""

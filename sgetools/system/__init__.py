@@ -1,0 +1,1 @@
+"""Files, processes, privileges and text. Nothing here knows Grid Engine."""

@@ -1,0 +1,68 @@
+"""File access for code that runs as root, next to users and next to crashes."""
+
+from __future__ import annotations
+
+import os
+import stat
+
+
+def read_tail(path: str, limit: int, *, start: int = 0) -> bytes:
+    """At most the last `limit` bytes of a regular file, and none before `start`. Never blocks on a FIFO."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(f"{path} is not a regular file")
+        # A file that is shorter than `start` was truncated since, so all of it is new.
+        offset = max(status.st_size - limit, start if start <= status.st_size else 0)
+        return os.pread(descriptor, status.st_size - offset, offset)
+    finally:
+        os.close(descriptor)
+
+
+def read_if_present(path: str, limit: int) -> bytes:
+    """`read_tail`, for files that the engine has not written yet or has just removed."""
+    try:
+        return read_tail(path, limit)
+    except OSError:
+        return b""
+
+
+def write_atomically(path: str, data: bytes, *, mode: int = 0o644, replace: bool = True) -> None:
+    """Readers see the old file or the whole new one. With `replace=False` an existing file is left as it is."""
+    directory, name = os.path.split(path)
+    draft = os.path.join(directory, f".{name}.{os.urandom(6).hex()}")
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    try:
+        with open(descriptor, "wb") as file:
+            os.fchmod(descriptor, mode)
+            file.write(data)
+        if replace:
+            os.rename(draft, path)
+        else:
+            os.link(draft, path)
+    except FileExistsError:
+        return
+    finally:
+        remove_if_present(draft)
+
+
+def remove_if_present(path: str) -> None:
+    try:
+        os.unlink(path)
+    except FileNotFoundError:
+        return
+
+
+def list_if_present(directory: str) -> list[str]:
+    """The names in a directory, without the drafts of `write_atomically`."""
+    try:
+        return [name for name in os.listdir(directory) if not name.startswith(".")]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def is_full(path: str) -> bool:
+    """Return whether the file system at a path has no block or no inode left for others than root."""
+    disk = os.statvfs(path)
+    return bool((disk.f_blocks and not disk.f_bavail) or (disk.f_files and not disk.f_favail))

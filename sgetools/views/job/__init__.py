@@ -1,0 +1,1 @@
+"""One job in depth, for `sgetools job` and its page."""

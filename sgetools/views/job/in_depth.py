@@ -1,0 +1,147 @@
+"""The parts of `sgetools job` that only the job's owner and the cell's managers see."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from sgetools.grants.requests import SIGNATURE_VARIABLE, resolve_requests
+from sgetools.gridengine.job_details import TaskDetails
+from sgetools.gridengine.values import BadValue, whole
+from sgetools.gridengine.xml import number
+from sgetools.history.job import Job
+from sgetools.history.sources import Sources
+from sgetools.records.progress import read_progress
+from sgetools.records.snapshots import read_snapshot
+from sgetools.views.job import usage
+from sgetools.views.job.activity import activity_of
+from sgetools.views.job.allocation import slots_by_host
+from sgetools.views.job.files import output_tails
+from sgetools.views.rows import Row
+
+_WITH_AN_END = ("failed", "completed", "error", "unknown")
+
+
+class InDepth:
+    def __init__(self, sources: Sources, job: Job, row: Row) -> None:
+        self._sources, self._job, self._row, self._details = sources, job, row, job.details
+        task = next(job.tasks()) if job.only_task or not job.is_array else None
+        self._task = task.key.number if task else None
+        self._running = task.line if task and task.line and task.line.has_started else None
+        self._ended = task.attempts[-1] if task and task.attempts and task.state in _WITH_AN_END else None
+        self._reported = job.details.tasks.get(self._task or 0, TaskDetails()) if job.details else TaskDetails()
+        self._complexes = sources.qmaster.complexes()
+        self._allocations = slots_by_host(sources, job, task)
+        store = sources.store
+        snapshots = [read_snapshot(store, host) for host in self._allocations] if store and self._running else []
+        self._snapshots = [snapshot for snapshot in snapshots if snapshot and snapshot["is_fresh"]]
+        self._seen = [
+            seen | {"host": snapshot["host"]}
+            for snapshot in self._snapshots
+            for seen in snapshot["jobs"]
+            if (seen["job_id"], seen["task_id"] or 1) == (job.job_id, self._task)
+        ]
+
+    def parts(self) -> dict[str, Any]:
+        job, row, details = self._job, self._row, self._details
+        array_task = self._task if job.is_array else None
+        progress = read_progress(details.context, array_task) if details and self._task else None
+        used = self._used()
+        bars = usage.bars(used, row["requests"], row["slots"], self._complexes) if used else []
+        is_sound = self._running or row["state"] == "completed"
+        names = (job.job_id, array_task, row["name"], row["owner"], row["host"] or "")
+        return {
+            "properties": self._properties(),
+            "resources": self._resources(),
+            "allocations": [{"host": host, "slots": slots} for host, slots in self._allocations.items()],
+            "binding": self._reported.binding or None,
+            "devices": [
+                {"host": snapshot["host"], "name": device["name"], "id": device["id"]}
+                for snapshot in self._snapshots
+                for device in snapshot.get("devices", ())
+                if (device["job_id"], device["task_number"]) == (job.job_id, self._task)
+            ],
+            "progress": progress and progress._asdict(),
+            "time_left": self._time_left(bars),
+            "usage": [bar._asdict() for bar in bars],
+            "waste": usage.waste(bars, row["slots"], is_running=bool(self._running)) if bars and is_sound else [],
+            "processes": [process | {"host": seen["host"]} for seen in self._seen for process in seen["processes"]],
+            **self._memory_over_time(),
+            "activity": activity_of(job, row["submission_time"]),
+            "output": output_tails(details, *names) if self._task and row["start_time"] and self._sources.cell else [],
+        }
+
+    def _used(self) -> usage.Used | None:
+        if running := self._running:
+            reported, seen = self._reported.usage, self._seen
+            cpu = max(running.cpu, reported.get("cpu", 0), sum(job["cpu"] for job in seen))
+            vmem = max(reported.get("maxvmem", 0), sum(job["peak_vmem"] for job in seen))
+            rss = max(reported.get("maxrss", 0), sum(job["peak_rss"] for job in seen))
+            return usage.Used(max(0, round(time.time() - running.start_time)), cpu, vmem, rss)
+        if not self._ended or self._job.listed or not (record := self._ended.record).start_time:
+            return None
+        used = usage.used_by(self._ended.entry, self._job.parallel_entries)
+        return used._replace(vmem=max(used.vmem, record.peak_vmem or 0), rss=max(used.rss, record.peak_rss or 0))
+
+    def _time_left(self, bars: list[usage.Bar]) -> float | None:
+        limit = (bars[0].available if bars else None) or next((job["limits"].get("h_rt") for job in self._seen), None)
+        return max(0, limit - bars[0].used) if self._running and limit else None
+
+    def _properties(self) -> dict[str, Any]:
+        details = self._details
+        if not details:
+            entries = (attempt.entry for own in self._job.ended.values() for attempt in own if attempt.is_accounted)
+            entry = next(entries, None)
+            return {"pe": (entry and entry.pe) or None, "reservation": (entry and entry.reservation) or None}
+        environment = {name: value for name, value in details.environment.items() if name != SIGNATURE_VARIABLE}
+        return {
+            "pe": details.pe or None,
+            "reservation": details.reservation or None,
+            "not_before": details.not_before or None,
+            "command": details.command,
+            "arguments": details.arguments,
+            "cwd": details.cwd or None,
+            "context": details.context,
+            "environment": environment,
+        }
+
+    def _resources(self) -> list[dict[str, Any]]:
+        """Return the job's requests. A consumable's grant is its total on all of the job's hosts."""
+        row = self._row
+        texts = dict(row["requests"])
+        try:
+            requests = resolve_requests(self._details.hard if self._details else {"global": texts}, self._complexes)
+        except BadValue:
+            requests = resolve_requests({}, self._complexes)
+        totals: dict[str, float] = {}
+        rules = self._sources.qmaster.slave_rules(self._running.pe if self._running else "", requests)
+        shares = list(filter(None, self._allocations.values())) or [row["slots"]]
+        for at, slots in enumerate(shares if self._task and row["start_time"] else ()):
+            for name, amount in requests.granted(slots, rules, is_master=at == 0).items():
+                totals[name] = totals.get(name, 0) + amount
+        texts |= {name: request.text for name, request in requests.by_name().items() if name != "slots"}
+        types = {entry.name: entry.type for entry in self._complexes}
+        return [
+            {"name": name, "type": types.get(name), "request": text, "requested": whole(number(text)) or None}
+            | {"granted": whole(number(str(totals[name]))) if name in totals else None}
+            for name, text in texts.items()
+        ]
+
+    def _memory_over_time(self) -> dict[str, Any]:
+        """Return the master host's samples, as seconds, virtual and resident bytes, and the limit on them."""
+        own = next((job for job in self._seen if not job["pe_task_id"]), None)
+        if own:
+            return {"memory_samples": own["memory_samples"], "memory_limit": own["limits"].get("h_vmem")}
+        row = self._row
+        is_on_one_host = len(row["hosts"]) == 1 and len(self._allocations) < 2
+        requested = (number(row["requests"].get("h_vmem")) * row["slots"] if is_on_one_host else 0) or None
+        if not self._ended:
+            return {"memory_samples": [], "memory_limit": requested}
+        record = self._ended.record
+        verdict, texts = record.verdict, (record.memory_samples or "").split(",")
+        points = [[int(number(part)) for part in text.split(":")] for text in texts]
+        samples = [[point[0], point[1] << 20, point[2] << 20] for point in points if len(point) == 3]
+        at_memory = (verdict.limit or "").endswith(("vmem", "rss", "data")) and not verdict.task_host
+        if samples and at_memory and verdict.used:  # execd's own last look, which the watcher may not have had.
+            samples.append([max(samples[-1][0], int(record.wallclock or 0)), int(verdict.used), samples[-1][2]])
+        return {"memory_samples": samples, "memory_limit": verdict.limit_value if at_memory else requested}

@@ -1,0 +1,146 @@
+"""A job as one row, whatever its state and however many tasks it has."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+from sgetools.diagnosis.verdict import Outcome
+from sgetools.gridengine.accounting import Entry
+from sgetools.gridengine.job_details import JobDetails
+from sgetools.gridengine.job_list import ListedJob
+from sgetools.history.attempt import Attempt
+from sgetools.history.job import STATES, Job
+from sgetools.records.progress import read_progress
+from sgetools.system.text import printable
+from sgetools.views.rows import Row
+
+_PRIORITY = ("priority", "urgency", "tickets", "posix_priority")
+
+
+def row_of(job: Job, is_deferred: bool = False) -> Row | None:
+    """Return the job's row, or None if it is neither in the queue nor known to have ended."""
+    attempts = [attempt for own in job.ended.values() for attempt in own]
+    live = min(job.listed, key=lambda line: STATES.index(line.state)) if job.listed else None
+    last = max(attempts, key=_lateness).entry if attempts else None
+    if not (source := live or last):
+        return None
+    running = [line for line in job.listed if line.has_started]
+    entries = [*(attempt.entry for attempt in attempts), *job.parallel_entries]
+    submitted = _earliest([attempt.entry.submission_time for attempt in attempts])
+    return {
+        "job_id": job.job_id,
+        "name": printable(source.name),
+        "owner": printable(source.owner),
+        "project": printable(source.project) or None,
+        "is_array": job.is_array,
+        **_fate(job, live, is_deferred),
+        "slots": sum(line.slots for line in running) or source.slots,
+        **_places([*running, *([last] if last else []), *entries]),
+        "requests": source.requests,
+        "submission_time": submitted or (job.details or source).submission_time or None,
+        **_use(job, attempts, entries, running, None if live else last),
+        **{key: getattr(live, key, None) for key in _PRIORITY},
+    }
+
+
+def _lateness(attempt: Attempt) -> tuple[bool, float]:
+    """Return the order in which attempts speak for their job. One that never had a host knows the least."""
+    return attempt.was_dispatched, attempt.entry.time or attempt.entry.written_about
+
+
+def _fate(job: Job, live: ListedJob | None, is_deferred: bool) -> Row:
+    counts = job.count_states()
+    state = "unknown" if job.may_have_more_tasks else next(iter(counts))
+    is_waiting = live is not None and not live.has_started
+    why_waiting, eligible = _why_waiting(live, job.details, is_deferred) if live and is_waiting else ("", None)
+    if aborts := job.last_aborts():
+        chief = Counter(attempt.outcome for attempt in aborts).most_common(1)[0][0]
+    else:
+        chief = Outcome("pending" if is_waiting else "running" if live else state, "", why_waiting)
+    latest = (own[-1].outcome for own in job.ended.values() if own[-1].is_abort)
+    return {
+        "state": state,
+        "reason": chief.reason,
+        "limit": chief.limit or None,
+        "diagnosis": chief.label or None,
+        "reasons": sorted({word for outcome in latest for word in (outcome.reason, outcome.limit) if word}),
+        "eligible": eligible,
+        "tasks": sum(counts.values()),
+        "task_states": counts,
+        "percent": _percent(job, counts),
+    }
+
+
+def _places(latest_first: Sequence[ListedJob | Entry]) -> Row:
+    hosts = [printable(host) for host in dict.fromkeys([one.host for one in latest_first]) if host]
+    queues = [printable(queue) for queue in dict.fromkeys([one.queue for one in latest_first]) if queue]
+    return {
+        "queue": queues[0] if queues else None,
+        "host": hosts[0] if hosts else None,
+        "queues": queues,
+        "hosts": hosts,
+    }
+
+
+def _use(
+    job: Job, attempts: Sequence[Attempt], entries: Sequence[Entry], running: Sequence[ListedJob], final: Entry | None
+) -> Row:
+    """Return the row's times and amounts. `final` is the last attempt of a job that qstat does not list."""
+    only = None if job.is_array else final
+    runs = [attempt.entry for attempt in attempts if attempt.entry.start_time]
+    # An array began with its first task, and a plain job with its latest attempt.
+    began = [run.start_time for run in runs] if job.is_array else [only.start_time] if only else []
+    start = _earliest([*began, *(line.start_time for line in running)])
+    end = (final.time or final.written_about) if final else None
+    memory = sum([entry.max_vmem for entry in entries])
+    if job.details and running:
+        reported = (job.details.tasks.get(next(line.task_numbers())) for line in running)
+        memory += sum(task.usage.get("maxvmem", 0) for task in reported if task)
+    times = [run.wallclock for run in runs]
+    return {
+        "start_time": start or None,
+        "end_time": end or None,
+        "exit_status": only.exit_status if only and only.start_time else None,
+        "wallclock": _wallclock(start, end, only, bool(running)),
+        "cpu": round(sum([one.cpu for one in entries] + [line.cpu for line in running]), 2) if start else None,
+        "memory": round(memory) or None,
+        "failed_attempts": sum([attempt.is_abort and attempt.was_dispatched for attempt in attempts]),
+        "average_task_time": round(sum(times) / len(times), 1) if times else None,
+        "longest_task_time": max(times) if times else None,
+    }
+
+
+def _earliest(times: Sequence[float]) -> float:
+    """Return the earliest of the times that are known, or 0."""
+    return min(filter(None, times), default=0)
+
+
+def _why_waiting(line: ListedJob, details: JobDetails | None, is_deferred: bool) -> tuple[str, bool]:
+    """Return what a job waits for, and whether the scheduler may start it."""
+    if line.waits_for:
+        return f"waits for job {', '.join(line.waits_for[:10])}", False
+    if line.state != "pending":
+        return {"held": "on hold", "error": "in error"}[line.state], False
+    if is_deferred or (details and details.not_before > time.time()):
+        return "waits for its start time", False
+    return printable(details.scheduler_says[0]) if details and details.scheduler_says else "", True
+
+
+def _percent(job: Job, counts: dict[str, int]) -> float | None:
+    if job.may_have_more_tasks:
+        return None
+    if job.is_array and not job.only_task:
+        return round(100 * (1 - sum(line.task_count for line in job.listed) / sum(counts.values())), 1)
+    if "completed" in counts:
+        return 100
+    task = job.only_task if job.is_array else None
+    progress = read_progress(job.details.context, task) if job.details and job.listed else None
+    return progress.percent if progress else None
+
+
+def _wallclock(start: float, end: float | None, only: Entry | None, is_running: bool) -> float | None:
+    if only:
+        return only.wallclock if only.start_time else None
+    return max(0, round((end or time.time()) - start)) if start and (end or is_running) else None

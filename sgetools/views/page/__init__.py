@@ -1,0 +1,1 @@
+"""What only the web page shows, and the rounds in which its server asks qmaster."""

@@ -1,0 +1,120 @@
+"""The whole cluster as data: its state, its totals, its queues and its jobs."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections import Counter, defaultdict
+from typing import Any, NamedTuple
+
+from sgetools.errors import SgetoolsError
+from sgetools.gridengine.journal import Span, is_compressed
+from sgetools.history.period import read_spans
+from sgetools.history.queue import Queue
+from sgetools.history.sources import Sources
+from sgetools.views.hosts import describe_hosts
+from sgetools.views.jobs import rows_of
+from sgetools.views.page.abort_history import DAY
+from sgetools.views.rows import Row
+
+# About 20,000 records. A job before them is still found by its number.
+_LISTED_BYTES = 6 << 20
+_SCHEDULING = ("seq_no", "qtype", "pe_list", "h_rt", "h_vmem")
+TABLES = ("running", "pending", "completed", "older")
+
+
+class Cluster(NamedTuple):
+    cell: dict[str, Any]
+    summary: dict[str, Any]
+    hosts: list[Row]
+    consumables: list[Row]
+    queues: list[Row]
+    jobs: dict[str, list[Row]]
+    """By the names in TABLES."""
+
+
+def describe_cluster(sources: Sources, queue: Queue) -> Cluster:
+    described = describe_hosts(sources)
+    hosts = described["hosts"]
+    spans, is_cut = _latest_spans(sources)
+    rows = list(rows_of(read_spans(sources, queue, spans), queue))
+    jobs: dict[str, list[Row]] = {name: [] for name in TABLES}
+    recently = time.time() - DAY
+    for row in rows:
+        if row["state"] in ("failed", "completed", "unknown"):
+            jobs["completed" if (row["end_time"] or 0) >= recently else "older"].append(row)
+        else:
+            jobs["running" if row["state"] in ("running", "suspended") else "pending"].append(row)
+    summary = _summary(hosts) | {name: len(jobs[name]) for name in TABLES} | {"older_jobs_are_left_out": is_cut}
+    summary["total_submissions"] = max([0, *(row["job_id"] for row in rows), *sources.qmaster.just_finished()])
+    consumables = [row for row in described["resources"] if row["capacity"] is not None and row["name"] != "slots"]
+    return Cluster(_cell(sources), summary, hosts, consumables, _queues(sources, hosts, queue), jobs)
+
+
+def _latest_spans(sources: Sources) -> tuple[list[Span], bool]:
+    """Return the end of accounting, and whether there is more before it."""
+    spans: list[Span] = []
+    left = _LISTED_BYTES
+    for _, path in reversed(sources.accounting.files):
+        size = os.path.getsize(path)
+        if left <= 0 or (is_compressed(path) and 10 * size > left):
+            return spans, True
+        spans.insert(0, Span(path, 0 if is_compressed(path) else max(0, size - left), size))
+        left -= 10 * size if is_compressed(path) else size
+    return spans, left < 0
+
+
+def _cell(sources: Sources) -> dict[str, Any]:
+    state = "qmaster is down" if sources.qmaster.is_away else "running"
+    facts: dict[str, Any] = dict.fromkeys(("name", "version", "master", "start_time"))
+    if cell := sources.cell:
+        with contextlib.suppress(OSError, SgetoolsError):
+            facts["name"], facts["version"] = cell.name, str(cell.engine)
+            # qmaster writes this file when it starts.
+            with open(f"{cell.common}/act_qmaster", errors="replace") as file:
+                facts["master"], facts["start_time"] = file.readline().strip(), int(os.fstat(file.fileno()).st_mtime)
+    return facts | {"state": state, "time": int(time.time())}
+
+
+def _summary(hosts: list[Row]) -> dict[str, Any]:
+    used, reserved, total = (sum(host[f"slots_{kind}"] for host in hosts) for kind in ("used", "reserved", "total"))
+
+    def names_with(*states: str) -> list[str]:
+        return [host["host"] for host in hosts if any(queue["state"] in states for queue in host["queues"])]
+
+    def free(host: Row) -> int:
+        usable = (queue for queue in host["queues"] if queue["state"] == "ok")
+        room = sum(max(0, queue["slots_total"] - max(queue["slots_used"], queue["slots_reserved"])) for queue in usable)
+        return int(max(0, min(room, host["slots_total"] - host["slots_used"])))
+
+    return {
+        "hosts": len(hosts),
+        "slots_used": used,
+        "slots_reserved": reserved,
+        "slots_free": sum(map(free, hosts)),
+        "slots_total": total,
+        "jobs_per_host": round(sum(host["jobs"] for host in hosts) / len(hosts), 1) if hosts else 0,
+        "hosts_disabled": names_with("disabled"),
+        "hosts_in_error": names_with("error", "unreachable", "misconfigured"),
+        "hosts_without_watcher": [host["host"] for host in hosts if host["watcher"] in ("none", "silent")],
+    }
+
+
+def _queues(sources: Sources, hosts: list[Row], queue: Queue) -> list[Row]:
+    instances: dict[str, list[Row]] = defaultdict(list)
+    for instance in (instance for host in hosts for instance in host["queues"]):
+        instances[instance["queue"]].append(instance)
+    running = Counter(line.queue for lines in queue.listed.values() for line in lines if line.has_started)
+    settings = sources.qmaster.queues()
+    return [
+        {
+            "queue": name,
+            "states": dict(Counter(instance["state"] for instance in own)),
+            **{key: sum(instance[key] for instance in own) for key in ("slots_used", "slots_reserved", "slots_total")},
+            "running": running[name],
+            "scheduling": {key: settings[name][key] for key in _SCHEDULING if key in settings.get(name, {})},
+            "messages": [f"{instance['host']}: {text}" for instance in own for text in instance["messages"]][:20],
+        }
+        for name, own in sorted(instances.items())
+    ]
