@@ -1,1 +1,1 @@
-"""From the evidence that a job leaves, to a verdict, to a record that outlives the job."""
+"""Pure functions from the evidence that a job leaves to a verdict, a record and advice."""

@@ -10,7 +10,7 @@ from sgetools.gridengine.task_key import TaskKey
 
 
 class Record(NamedTuple):
-    """The fields are keys of the abort-reason file, and None where they are unknown or do not apply."""
+    """One attempt's verdict and facts. The fields are keys of the abort-reason file, and None where unknown."""
 
     job_id: int
     verdict: Verdict

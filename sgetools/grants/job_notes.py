@@ -66,7 +66,7 @@ def read_notes(spool: JobSpool) -> JobNotes | None:
 
 
 def signed_notes(spool: JobSpool, key: bytes, environment: list[bytes]) -> JobNotes | None:
-    """What the JSV signed, if the job's environment holds a valid signature."""
+    """Return what the JSV signed, if the job's environment holds a valid signature."""
     prefix = encode(SIGNATURE_VARIABLE + "=")
     signatures = [split_variable(line)[1] for line in environment if line.startswith(prefix)]
     signed = verify(key, spool.job_id, spool.config_values.get("job_owner", ()), signatures)

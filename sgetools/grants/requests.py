@@ -41,7 +41,7 @@ class SlaveRules(NamedTuple):
 
     @classmethod
     def of(cls, environment: Mapping[str, str]) -> SlaveRules:
-        """`environment` is what `qconf -sp` shows."""
+        """Return the rules of a parallel environment, from what `qconf -sp` shows."""
         return cls(
             *(environment.get(name, str(usual)).upper() == "TRUE" for name, usual in cls._field_defaults.items())
         )
@@ -58,7 +58,7 @@ class Requests(NamedTuple):
     reservation: int = 0
 
     def by_name(self) -> dict[str, Request]:
-        """A scoped job's request is that of its master task."""
+        """Return the requests by name. A scoped job's request is that of its master task."""
         return {request.name: request for request in reversed(self.items)}
 
     @property
@@ -103,7 +103,7 @@ def variable_name(prefix: str, resource: str) -> str:
 
 
 def resolve_requests(hard: Mapping[str, Mapping[str, str]], complexes: Complexes, reservation: int = 0) -> Requests:
-    """The consumables and limits among a job's hard requests (by scope), then the defaults that it is debited."""
+    """Return the consumables and limits among a job's hard requests, then the defaults that it is debited."""
     items: dict[tuple[str, str], Request] = {}
     for scope in ("global", "master", "slave"):
         for name, text in hard.get(scope, {}).items():

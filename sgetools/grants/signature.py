@@ -15,7 +15,7 @@ def sign(key: bytes, job_id: int, owner: str, requests: Requests) -> str:
 
 
 def verify(key: bytes, job_id: int, owners: Iterable[str], signatures: Iterable[str]) -> tuple[str, Requests] | None:
-    """The owner and requests that the JSV signed for this job. Two different valid answers are none."""
+    """Return the owner and requests that the JSV signed for this job, or None. Two that differ count as none."""
     valid = set()
     # Users can add any number of both, so look at few: an honest job has one of each.
     owners = sorted(set(owners))[:8]

@@ -32,10 +32,11 @@ def entries_of(accounting: Journal, job_id: int, submitted: float = 0, task: int
 
     `submitted` is that time, if the caller knows it. With `task`, most entries of other tasks are left out.
     """
+    wanted = {b"0", b"%d" % task}
 
     def parse(block: bytes, lines: list[bytes]) -> list[Entry]:
         if task:  # The last line stays, to show which job has the number now.
-            lines = [line for line in lines[:-1] if _bears_on(line, task)] + lines[-1:]
+            lines = [line for line in reversed(lines) if _bears_on(line, wanted) or line is lines[-1]][::-1]
         return [entry for entry in parse_entries(block, lines) if entry and entry.job_id == job_id]
 
     parts: list[list[Entry]] = []
@@ -52,9 +53,18 @@ def lines_of_jobs(block: bytes, job_ids: Collection[int]) -> list[bytes]:
     return [match[0] for match in re.finditer(_JOB_NUMBER, block) if len(match[1]) < 11 and int(match[1]) in job_ids]
 
 
-def _bears_on(line: bytes, task: int) -> bool:
-    """Return whether a line may be of this task, or has a `failed` code, which can say something of the whole job."""
+def _bears_on(line: bytes, tasks: set[bytes]) -> bool:
+    """Return whether a line is of one of these tasks, or has a `failed` code, which may concern the whole job.
+
+    A task whose entry has no times joins `tasks`: only its earlier entries can show that they are another job's.
+    """
     if line.startswith(b"{"):
-        return b'"failed":0,' not in line or b'"task_number":%d,' % task in line
-    fields = line.split(b":", 36)
-    return len(fields) < 37 or fields[11] != b"0" or fields[35] in (b"%d" % task, b"0")
+        number = line.partition(b'"task_number":')[2].partition(b",")[0].strip() or b"0"
+        has_failed, is_timeless = b'"failed":0,' not in line, b'"submission_time":0,' in line
+    elif len(fields := line.split(b":", 36)) == 37:
+        number, has_failed, is_timeless = fields[35], fields[11] != b"0", fields[8] == b"0"
+    else:
+        return False
+    if is_timeless:
+        tasks.add(number)
+    return has_failed or number in tasks

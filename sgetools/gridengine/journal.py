@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from importlib import import_module
 from io import BufferedIOBase
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -130,7 +131,8 @@ class Journal:
     ) -> Iterator[tuple[float, list[T]]]:
         """For each part, newest first: the time at its start, and what `parse` makes of its lines that match.
 
-        Each pattern has a `%d` for the number, which is looked for first because that is ten times faster.
+        `parse` gets each block with its lines, the newest block first. Each pattern has a `%d` for the number, which is
+        looked for first because that is ten times faster.
         """
         digits = b"%d" % number
         compiled = [re.compile(pattern % number) for pattern in patterns]
@@ -138,11 +140,10 @@ class Journal:
             size = os.path.getsize(path)
             starts = [0] if is_compressed(path) else range(0, size, BLOCK)
             for start in reversed(starts):
-                found: list[T] = []
-                for block in self.blocks(Span(path, start, min(start + BLOCK, size))):
-                    if digits in block:
-                        found += parse(block, matching_lines(block, compiled))
-                yield self._time_at(path, start) if start else begins, found
+                blocks = (each for each in self.blocks(Span(path, start, min(start + BLOCK, size))) if digits in each)
+                matches = [(block, lines) for block in blocks if (lines := matching_lines(block, compiled))]
+                found = [list(parse(block, lines)) for block, lines in reversed(matches)]
+                yield self._time_at(path, start) if start else begins, list(chain.from_iterable(reversed(found)))
 
     @cached_property
     def latest_time(self) -> float:

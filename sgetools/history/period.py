@@ -42,9 +42,8 @@ def read_period(sources: Sources, queue: Queue, since: float, owners: Sequence[s
     return _jobs(sources, queue, entries, events_by_job(sources, earliest), since)
 
 
-def read_spans(sources: Sources, queue: Queue, spans: Sequence[Span]) -> Iterator[Job]:
-    """Return the jobs that are in the queue or in these parts of accounting, by number, reading no other part."""
-    since = min(map(sources.accounting.time_at, spans), default=0)
+def read_spans(sources: Sources, queue: Queue, spans: Sequence[Span], since: float) -> Iterator[Job]:
+    """Return the jobs in the queue, in these parts of accounting, and in the other sources since then, by number."""
     entries = _scan(sources, spans, lambda block: block.split(b"\n"))
     return _jobs(sources, queue, entries, events_by_job(sources, since), since)
 

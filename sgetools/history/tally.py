@@ -83,12 +83,18 @@ class _Counter:
     def count_piece(self, piece: Span) -> _Part:
         counted, unsettled, skipped = Tally(), [], 0
         successes: dict[bytes | int, list[float]] = {}
-        for block in self._sources.accounting.blocks(piece):
+        accounting = self._sources.accounting
+        latest = accounting.time_at(piece._replace(start=max(0, piece.start - 4096)))
+        for block in accounting.blocks(piece):
             others = add_successes(block, self._grouping, self._since, self._until, successes, self._store.filed_jobs)
             for entry in parse_entries(block, others):
                 if not entry:
                     skipped += 1
-                elif entry.pe_task:
+                    continue
+                if not (entry.end_time or entry.written_about):  # A lost host's tasks can fill a block with such.
+                    entry = entry._replace(written_about=latest)
+                latest = entry.end_time or latest
+                if entry.pe_task:
                     if entry.failed and could_end_its_job(entry, blamed_tasks(self._events.get(entry.job_id, ()))):
                         unsettled.append(entry)
                 elif outcome := self._outcome_by_itself(entry):

@@ -15,7 +15,7 @@ from sgetools.system.text import decode, encode
 
 
 def read_cached(home: Home) -> tuple[Complexes, float]:
-    """The complexes and their age in seconds. Without a readable copy: none, and infinitely old."""
+    """Return the complexes and their age in seconds. Without a readable copy: none, and infinitely old."""
     try:
         with open(home.complexes, "rb") as file:
             return parse_complexes(decode(file.read())), abs(time.time() - os.fstat(file.fileno()).st_mtime)
@@ -24,7 +24,7 @@ def read_cached(home: Home) -> tuple[Complexes, float]:
 
 
 def current_complexes(home: Home, cell: Cell, max_age: float, *, save: bool = True) -> tuple[Complexes, float]:
-    """Like `read_cached`, but asks qmaster if the copy is older than `max_age`."""
+    """Return the complexes and their age, asking qmaster if the copy is older than `max_age`."""
     complexes, age = read_cached(home)
     if age < max_age:
         return complexes, age

@@ -9,7 +9,7 @@ from sgetools.gridengine.task_key import TaskKey
 
 
 class Home:
-    """`$SGE_ROOT/$SGE_CELL/sgetools`. Only the cell's admin user writes here."""
+    """The paths in the home, `$SGE_ROOT/$SGE_CELL/sgetools`. Only the cell's admin user writes there."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -41,7 +41,7 @@ class Home:
 
 
 class NodeState:
-    """`sgetools/` in execd's spool directory: what the hooks and the watcher of one host share."""
+    """The paths under `sgetools/` in execd's spool directory, which one host's hooks and watcher share."""
 
     def __init__(self, execd_spool: str) -> None:
         self.execd_spool = execd_spool

@@ -13,7 +13,7 @@ from sgetools.gridengine.values import epoch_seconds
 
 
 def read_attempt(spool: JobSpool, notes: JobNotes | None) -> AttemptSetup:
-    """Raises OSError if the directory has no `config`."""
+    """Return how execd set the attempt up. Raises OSError if the directory has no `config`."""
     return AttemptSetup(
         job_id=spool.job_id,
         task_number=spool.task_number,
@@ -43,7 +43,10 @@ def read_attempt(spool: JobSpool, notes: JobNotes | None) -> AttemptSetup:
 
 
 def owner_of(spool: JobSpool) -> str:
-    """Empty if a user's text has made `config` ambiguous, or names someone that this host does not know."""
+    """Return the job's owner as `config` has it.
+
+    Empty if a user's text has made `config` ambiguous, or names someone that this host does not know.
+    """
     try:
         return pwd.getpwnam(spool.config("job_owner")).pw_name
     except (KeyError, ValueError):

@@ -44,7 +44,7 @@ class Devices:
     def assign(
         self, spool: JobSpool, owner: str, granted: Mapping[str, float], by_engine: Mapping[str, list[str]]
     ) -> dict[str, str]:
-        """The variables for the job. `by_engine` has the ids that the engine chose itself."""
+        """Give a job its devices, and return its variables. `by_engine` has the ids that the engine chose itself."""
         counts = {name: _count(name, granted.get(name, 0)) for name in self._kinds}
         chosen: dict[str, list[str]] = {}
         if any(counts.values()) or any(kind.enforce for kind in self._kinds.values()):
@@ -63,7 +63,7 @@ class Devices:
         return {name: value for kind in self._kinds.values() for name, value in self._variables(kind, chosen).items()}
 
     def release(self, spool: JobSpool) -> None:
-        """Unless processes of the job live on: then the devices are reclaimed when they have ended."""
+        """Take back a job's devices. If processes of it live on, they are reclaimed when those have ended."""
         lease = read_lease(self._node.device_leases, spool.unique_name)
         if lease and without_processes(self._node, [lease]):
             with locked(self._node.device_lock):
@@ -74,7 +74,7 @@ class Devices:
             self._drop(dead)
 
     def holders(self) -> dict[tuple[str, str], Lease]:
-        """By kind and id."""
+        """Return the lease on each device that is held, by kind and id."""
         leases = read_leases(self._node.device_leases)
         return {(item.partition("=")[0], item.partition("=")[2]): lease for lease in leases for item in lease.held}
 
@@ -105,7 +105,7 @@ class Devices:
             self._set_permissions(strict=False)
 
     def _set_permissions(self, *, strict: bool) -> None:
-        """Each enforced device is open to its holder, and otherwise closed."""
+        """Open each enforced device to its holder, and close the others."""
         enforced = [kind.name for kind in self._kinds.values() if kind.enforce]
         holders = self.holders() if enforced else {}
         with acting_as(ROOT):
@@ -125,7 +125,11 @@ class Devices:
 
 
 def choose(free: Sequence[Device], count: int) -> list[Device]:
-    """From the fullest socket that has enough, which leaves the emptier ones to larger jobs; else from the fewest."""
+    """Return the devices that a job gets.
+
+    They come from the fullest socket that has enough, which leaves the emptier ones to larger jobs, or else from the
+    fewest sockets.
+    """
     sockets: dict[int | None, list[Device]] = {}
     for device in free:
         sockets.setdefault(device.socket, []).append(device)

@@ -20,7 +20,7 @@ class Device(NamedTuple):
 
 
 def inventory(settings: DeviceSettings, host: str, root: str = "") -> list[Device]:
-    """`root` is put before /proc and /sys."""
+    """Return a host's devices of one kind. `root` is put before /proc and /sys."""
     listed = settings.ids
     if settings.hosts:
         from fnmatch import fnmatchcase
@@ -41,7 +41,7 @@ def inventory(settings: DeviceSettings, host: str, root: str = "") -> list[Devic
 
 
 def _nvidia(root: str) -> list[Device]:
-    """In PCI order, which is nvidia-smi's, and CUDA's under CUDA_DEVICE_ORDER=PCI_BUS_ID."""
+    """Return NVIDIA's GPUs in PCI order, which is nvidia-smi's, and CUDA's under CUDA_DEVICE_ORDER=PCI_BUS_ID."""
     directory = f"{root}/proc/driver/nvidia/gpus"
     devices: list[Device] = []
     for bus in sorted(list_if_present(directory), key=str.lower):
@@ -55,7 +55,7 @@ def _nvidia(root: str) -> list[Device]:
 
 
 def _amd(root: str) -> list[Device]:
-    """In the order of the compute topology's nodes, which is ROCm's."""
+    """Return AMD's GPUs in the order of the compute topology's nodes, which is ROCm's."""
     directory = f"{root}/sys/class/kfd/kfd/topology/nodes"
     devices: list[Device] = []
     for node in sorted(filter(str.isdigit, list_if_present(directory)), key=int):

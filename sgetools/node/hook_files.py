@@ -24,7 +24,7 @@ def is_program(path: str) -> bool:
 def hooks_to_try(
     directory: str, names: Iterable[str], configured: Mapping[str, HookSettings]
 ) -> Iterator[tuple[str, str, HookSettings]]:
-    """Name, path and settings, in the order of running. One that is configured is tried even if it is missing."""
+    """Return each hook's name, path and settings, in running order. One that is configured is tried even if missing."""
     for name in sorted({*names, *configured}):
         path = f"{directory}/{name}"
         if name in configured or (not is_leftover(name) and is_program(path)):
@@ -38,7 +38,7 @@ def first_line(path: str) -> bytes:
 
 
 def obstacle(path: str, settings: HookSettings, admin_uid: int) -> str:
-    """The rest of a sentence that begins with the hook, or nothing."""
+    """Return why a hook cannot run, as the rest of a sentence that begins with its name, or nothing."""
     if not os.path.isfile(path):
         return "is missing"
     if not is_program(path):

@@ -26,7 +26,7 @@ def run_program(
     directory: str | None = "/",
     passed: int | None = None,
 ) -> int | None:
-    """Its exit status, 128+n after a signal, or None if it ran out of time and was killed with its children.
+    """Run a program, and return its exit status, 128+n after a signal, or None if it was killed at the timeout.
 
     The descriptor `passed` becomes its PASSED_DESCRIPTOR.
     """

@@ -25,7 +25,10 @@ _TIMEOUT = 3
 
 
 def with_queue_limits(attempt: AttemptSetup, ran: float, home: Home, node: NodeState) -> AttemptSetup:
-    """`ran` is how long the job ran before it was stopped."""
+    """Return the attempt with its queue's `h_rt` and `s_rt` among its limits.
+
+    `ran` is how long the job ran before it was stopped.
+    """
     try:
         os.makedirs(node.queue_limits, exist_ok=True)
         with locked(f"{node.queue_limits}/.lock"):  # An array's tasks are killed together, and one asks for all.

@@ -10,7 +10,7 @@ _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 def empty_tree(top: int) -> None:
-    """`top` is an open directory. What cannot be removed stays. Only one descriptor is open, however deep it goes."""
+    """Remove what can be removed from the open directory `top`. Only one descriptor is open, however deep it goes."""
     current = os.dup(top)
     # For each directory on the way down: who it is, its name in its parent, and its subdirectories still to do.
     trail = [(os.fstat(current), "", _remove_files(current))]
@@ -37,7 +37,10 @@ def empty_tree(top: int) -> None:
 
 
 def needs_emptying(name: str, parent: int | None = None) -> bool:
-    """Removes it if it is empty. rmdir says EBUSY of any mount point, even a bind mount from the same disk."""
+    """Remove a directory if it is empty, and return whether it has to be entered.
+
+    rmdir says EBUSY of any mount point, even a bind mount from the same disk.
+    """
     try:
         os.rmdir(name, dir_fd=parent)
     except OSError as error:
@@ -63,7 +66,7 @@ def _enter(name: str, parent: int) -> int | None:
 
 
 def _remove_files(directory: int) -> list[str]:
-    """Returns the names of the subdirectories."""
+    """Remove a directory's files, and return the names of its subdirectories."""
     subdirectories = []
     with os.scandir(directory) as entries:
         for entry in entries:

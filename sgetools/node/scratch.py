@@ -56,7 +56,7 @@ def check_root(root: str) -> None:
 
 
 def release_scratch(settings: ScratchSettings | None, node: NodeState, spool: JobSpool) -> None:
-    """The job's own directory, and for a host without a watcher those of dead jobs too."""
+    """Remove the job's scratch directory, and for a host without a watcher those of dead jobs too."""
     own, is_watched = spool.unique_name, judged.watcher_silence(node) < judged.WATCHER_IS_GONE
     names = list_unique_names(node.scratch_leases)
     names = [name for name in names if name == own or not (is_watched or pid_exists(shepherd_in(name)))]
@@ -76,7 +76,7 @@ def _remove_in_the_background(settings: ScratchSettings | None, node: NodeState,
 
 
 def remove_scratch(settings: ScratchSettings | None, node: NodeState, lease: Lease) -> None:
-    """Raises OSError if something is left, and keeps the lease."""
+    """Remove a scratch directory and its lease. Raises OSError if something is left, and keeps the lease."""
     lease_path = f"{node.scratch_leases}/{lease.name}"
     with contextlib.suppress(FileNotFoundError, BlockingIOError), open(lease_path, "r+b") as file:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Else someone is at it already.
@@ -105,7 +105,7 @@ def _remove_tree(path: str, owner: str) -> None:
 
 
 def _run(command: tuple[str, ...], lease: Lease) -> str:
-    """How it failed, if it did."""
+    """Run one of the site's scratch commands, and return how it failed, if it did."""
     if not command:
         return ""
     from sgetools.node.programs import SAFE_PATH, outcome, run_program

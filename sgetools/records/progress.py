@@ -22,7 +22,7 @@ class Progress(NamedTuple):
 
 
 def context_for(progress: Progress, task_id: int | None) -> str:
-    """The argument of `qalter -ac`, which has no way to quote a comma."""
+    """Return the argument of `qalter -ac` that stores this progress. qalter has no way to quote a comma."""
     message = quote_plus(printable(progress.message)[:MAX_MESSAGE])
     if task_id:
         return f"progress.{task_id % _ARRAY_ENTRIES}={task_id}:{progress.percent:g}:{message}"

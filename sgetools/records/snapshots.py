@@ -18,7 +18,7 @@ Snapshot = dict[str, Any]
 
 
 def snapshot_path(store: RecordStore, host: str) -> str:
-    """By the short form of qmaster's name for the host, which a domain may or may not follow."""
+    """Return the path of a host's snapshot, which has the short form of qmaster's name for the host."""
     return f"{store.hosts}/{short_name(host)}.json"
 
 

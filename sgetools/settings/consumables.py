@@ -17,7 +17,7 @@ _ASK_AFTER = 5
 
 
 def unknown_consumables(settings: Settings, complexes: Complexes) -> list[str]:
-    """None, if the complexes are not known."""
+    """Return a complaint for each consumable that the settings name and the complexes, if known, lack."""
     used = {f"devices.{kind.name}": kind.name for kind in settings.devices}
     if settings.scratch and not settings.scratch.every_job:
         used["scratch.resource"] = settings.scratch.resource
@@ -35,7 +35,10 @@ def require_consumables(settings: Settings, complexes: Complexes) -> None:
 
 
 def require_consumables_on_a_host(home: Home, settings: Settings) -> None:
-    """qmaster is asked only for a name that the home's copy lacks, since it may be a new one."""
+    """Raise if the settings name a consumable that the cell lacks.
+
+    qmaster is asked only for a name that the home's copy lacks, since it may be a new one.
+    """
     complexes = read_cached(home)[0]
     if unknown_consumables(settings, complexes):
         with contextlib.suppress(SgetoolsError):

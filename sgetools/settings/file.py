@@ -39,14 +39,14 @@ def parse_toml(data: bytes) -> dict[str, Any]:
 
 
 def _quote_line(data: bytes, complaint: str) -> str:
-    """With escapes, since the cause is often a character that cannot be seen."""
+    """Return the line that a TOML error names, with escapes, since the cause is often an invisible character."""
     match = re.search(r"at line (\d+)", complaint)
     lines = data.decode("utf-8-sig").split("\n")
     return f": {lines[int(match[1]) - 1][:100]!a}" if match and int(match[1]) <= len(lines) else ""
 
 
 def read_cache(path: str) -> tuple[bytes | None, dict[str, Any]]:
-    """The file that `parse_with_cache` was last given, and its values."""
+    """Return the file that `parse_with_cache` was last given, and its values."""
     try:
         source, values = marshal.loads(read_if_present(path, 4 * MAX_BYTES))
         return source, dict(values)
@@ -55,7 +55,10 @@ def read_cache(path: str) -> tuple[bytes | None, dict[str, Any]]:
 
 
 def parse_with_cache(data: bytes, path: str) -> dict[str, Any]:
-    """Without the rules. Importing the TOML parser would be a sixth of a hook's time."""
+    """Return the file's values without the rules, from the cache if that has them.
+
+    Importing the TOML parser would be a sixth of a hook's time.
+    """
     source, values = read_cache(path)
     if source != data:
         values = {key: value for key, value in parse_toml(data).items() if key != "rule"}

@@ -114,7 +114,7 @@ def _command(table: Table, key: str) -> tuple[str, ...]:
 
 
 def parse_site_hooks(document: Table, step: str) -> dict[str, HookSettings]:
-    """`[prolog.NAME]` or `[epilog.NAME]`, by the name of the file."""
+    """Return the `[prolog.NAME]` or `[epilog.NAME]` sections, by the name of the hook's file."""
     hooks = document.table(step)
     for name in hooks:
         for key, value in hooks.table(name).values.items():

@@ -63,7 +63,7 @@ class Settings(NamedTuple):
 
 
 def parse_settings(home: Home, data: bytes, cache: str = "") -> Settings:
-    """With `cache`, the path of one, the document lacks the rules."""
+    """Return the settings in a file's bytes. With `cache`, the path of one, the document lacks the rules."""
     document = Table(parse_with_cache(data, cache) if cache else parse_toml(data), keys=_SECTIONS)
     if document.number("format", FORMAT, 1, 1000) > FORMAT:
         document.fail("format", "this file was written for a newer sgetools.")
@@ -92,7 +92,7 @@ def _hook_timeout(hooks: Table) -> float:
 
 
 def last_hook_timeout(cache: str) -> float:
-    """For the time until the settings are read: the home may hang, as the store does."""
+    """Return the hooks' timeout as it was last read. It bounds the reading of the settings, since the home may hang."""
     try:
         return _hook_timeout(Table(read_cache(cache)[1]).table("hooks"))
     except SettingsError:
@@ -108,9 +108,10 @@ def load_settings(
     check: Callable[[Settings], object] | None = None,
     check_edits: Callable[[Settings], object] | None = None,
 ) -> Settings:
-    """Never fails: a broken file gives the last good settings, or the defaults, with `problem` set.
+    """Return the settings in force.
 
-    The checks raise SettingsError. `check_edits` is spared a file that has been good before.
+    Never fails: a broken file gives the last good settings, or the defaults, with `problem` set. The checks raise
+    SettingsError. `check_edits` is spared a file that has been good before.
     """
     last_good = last_good or home.last_good_settings
     data = b""

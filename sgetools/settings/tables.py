@@ -49,7 +49,7 @@ class Table:
         return Table(self._get(key, (dict,), "a table", {}), self.path_of(key), keys)
 
     def tables(self, key: str, keys: Iterable[str] | None = None) -> list[Table]:
-        """A list of tables. One table needs no brackets."""
+        """Return a list of tables. One table needs no brackets."""
         value = self._get(key, (list, dict), "a table or a list of tables", [])
         if isinstance(value, dict):
             return [Table(value, self.path_of(key), keys)]
@@ -74,14 +74,14 @@ class Table:
         return int(self.number(key, default, low, high))
 
     def choice(self, key: str, choices: tuple[str, ...]) -> str:
-        """The first choice is the default."""
+        """Return one of the choices, by default the first."""
         value = self.text(key, choices[0])
         if value not in choices:
             self.fail(key, f"unknown value {value!r}.{suggestion(value, choices)}")
         return value
 
     def words(self, key: str, *, at_least_one: bool = False) -> tuple[str, ...]:
-        """A list of names. One name needs no brackets."""
+        """Return a list of names. One name needs no brackets."""
         value = self._get(key, (list, str), "a list", [])
         words = [value] if isinstance(value, str) else value
         for word in words:

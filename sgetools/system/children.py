@@ -82,7 +82,7 @@ class Errand:
         return False
 
     def result(self, wait: float = 0) -> bytes:
-        """What the function returned. Raises OSError if it failed or is still at work, and then ends it."""
+        """Return what the function returned. Raises OSError if it failed or is still at work, and then ends it."""
         finished = self.finished(wait)
         os.close(self._pipe)
         if not finished:

@@ -7,7 +7,7 @@ import stat
 
 
 def read_tail(path: str, limit: int, *, start: int = 0) -> bytes:
-    """At most the last `limit` bytes of a regular file, and none before `start`. Never blocks on a FIFO."""
+    """Return at most the last `limit` bytes of a regular file, and none before `start`. Never blocks on a FIFO."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
     try:
         status = os.fstat(descriptor)
@@ -21,7 +21,7 @@ def read_tail(path: str, limit: int, *, start: int = 0) -> bytes:
 
 
 def read_if_present(path: str, limit: int) -> bytes:
-    """`read_tail`, for files that the engine has not written yet or has just removed."""
+    """Return the end of a file, or nothing if the engine has not written it yet or has just removed it."""
     try:
         return read_tail(path, limit)
     except OSError:
@@ -29,7 +29,7 @@ def read_if_present(path: str, limit: int) -> bytes:
 
 
 def write_atomically(path: str, data: bytes, *, mode: int = 0o644, replace: bool = True) -> None:
-    """Readers see the old file or the whole new one. With `replace=False` an existing file is left as it is."""
+    """Write a file so that readers see the old one or all of the new. With `replace=False` an existing file stays."""
     directory, name = os.path.split(path)
     draft = os.path.join(directory, f".{name}.{os.urandom(6).hex()}")
     descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
@@ -55,7 +55,7 @@ def remove_if_present(path: str) -> None:
 
 
 def list_if_present(directory: str) -> list[str]:
-    """The names in a directory, without the drafts of `write_atomically`."""
+    """Return the names in a directory, if there is one, without the drafts of `write_atomically`."""
     try:
         return [name for name in os.listdir(directory) if not name.startswith(".")]
     except (FileNotFoundError, NotADirectoryError):

@@ -23,7 +23,7 @@ class Account(NamedTuple):
         return cls(status.st_uid, status.st_gid)
 
     def become(self) -> None:
-        """For good. A process that is not root stays who it is, with no more rights than it had."""
+        """Make this process the account's, for good. A process that is not root stays who it is."""
         if os.getuid() == 0:
             os.seteuid(0)
             os.setgroups(self.groups)
@@ -35,7 +35,7 @@ ROOT = Account(0, 0)
 
 
 class acting_as:
-    """Within the block, root has this account's file rights, since NFS gives root none. Blocks may nest."""
+    """A block in which root has this account's file rights, since NFS gives root none. Blocks may nest."""
 
     def __init__(self, account: Account) -> None:
         self._account = account

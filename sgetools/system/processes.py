@@ -24,7 +24,7 @@ def shepherd_is_alive(pid: int) -> bool:
 
 
 def groups_of(pid: int | str) -> list[int]:
-    """Its supplementary groups; none once it has ended."""
+    """Return a process's supplementary groups, or none once it has ended."""
     status = _status(pid)
     return [] if _has_ended(status) else list(map(int, status.partition(b"\nGroups:")[2].partition(b"\n")[0].split()))
 
@@ -57,7 +57,7 @@ def boot_id() -> str:
 
 
 def _has_ended(status: bytes) -> bool:
-    """A process whose first thread has left looks like a zombie while its other threads run on."""
+    """Return whether a process has ended. One whose first thread has left only looks like a zombie."""
     return b"\nState:\tZ" in status and b"\nThreads:\t1\n" in status
 
 

@@ -10,7 +10,7 @@ _REPLACEMENTS = {code: "?" for codes in _UNPRINTABLE for code in codes} | dict.f
 
 
 def decode(data: bytes) -> str:
-    """Lossless: `encode` gives the same bytes back, whether or not they were UTF-8."""
+    """Return bytes as text, from which `encode` gives the same bytes back even if they were not UTF-8."""
     return data.decode("utf-8", "surrogateescape")
 
 
@@ -19,12 +19,12 @@ def encode(text: str) -> bytes:
 
 
 def printable(text: str) -> str:
-    """One line that a terminal, a log or a record shows as it is."""
+    """Return the text as one line that a terminal, a log or a record shows as it is."""
     return text if text.isprintable() else text.translate(_REPLACEMENTS)
 
 
 def printable_lines(text: str) -> str:
-    """The same for several lines, which keep their breaks and tabs."""
+    """Return the text without control characters, but for line breaks and tabs."""
     return text.replace("\r\n", "\n").translate(_REPLACEMENTS | {9: "\t", 10: "\n", 13: "\n"})
 
 

@@ -20,7 +20,7 @@ def format_counts(counts: dict[str, int]) -> str:
 
 
 def format_typed(amount: float, type_name: str | None) -> str:
-    """By the resource's type in `qconf -sc`."""
+    """Return an amount as its resource's type in `qconf -sc` has it: a size, a duration or a number."""
     return {"MEMORY": format_bytes, "TIME": format_duration}.get(type_name or "", format_plain)(amount)
 
 
@@ -93,5 +93,5 @@ USUAL_TASK_COLUMNS = (
 
 
 def cell_text(row: Row, key: str, columns: dict[str, Column]) -> str:
-    """A plain job's one task is not worth counting."""
+    """Return the text of one cell of a table. A plain job's one task is not worth counting."""
     return "" if key == "task_states" and not row["is_array"] else columns[key].text(row[key])

@@ -30,7 +30,7 @@ _QUEUE_STATES = {
 
 
 def queue_state(instance: QueueInstance) -> str:
-    """The gravest, in a word."""
+    """Return the gravest of a queue instance's states, in a word."""
     return next((word for letter, word in _QUEUE_STATES.items() if letter in instance.state), "ok")
 
 
@@ -66,7 +66,10 @@ def describe_hosts(sources: Sources) -> dict[str, list[Row]]:
 
 
 def _in_use(qmaster: Qmaster, shares: list[ListedJob], complexes: Complexes) -> dict[str, dict[str, float]]:
-    """By host, and for the cell under GLOBAL. qhost rounds what is left to five digits, so this adds up the jobs."""
+    """Return the consumables in use by host, and for the cell under GLOBAL.
+
+    qhost rounds what is left to five digits, so this adds up the jobs.
+    """
     tasks = {(line.job_id, str(line.tasks)): line for line in qmaster.running()}
     slots: dict[tuple[int, str], Counter[str]] = defaultdict(Counter)
     for share in shares:

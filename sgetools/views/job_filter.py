@@ -14,7 +14,10 @@ from sgetools.views.rows import Row, matches_any
 
 
 class Filter(NamedTuple):
-    """Names are shell patterns. Within a field any value may match, and every field that is given must."""
+    """The options of `sgetools jobs` that select rows.
+
+    Names are shell patterns. Within a field any value may match, and every field that is given must.
+    """
 
     owners: Sequence[str] = ()
     names: Sequence[str] = ()

@@ -23,7 +23,7 @@ def row_of(job: Job, is_deferred: bool = False) -> Row | None:
     """Return the job's row, or None if it is neither in the queue nor known to have ended."""
     attempts = [attempt for own in job.ended.values() for attempt in own]
     live = min(job.listed, key=lambda line: STATES.index(line.state)) if job.listed else None
-    last = max(attempts, key=_lateness).entry if attempts else None
+    last = _latest_entry(job)
     if not (source := live or last):
         return None
     running = [line for line in job.listed if line.has_started]
@@ -45,9 +45,12 @@ def row_of(job: Job, is_deferred: bool = False) -> Row | None:
     }
 
 
-def _lateness(attempt: Attempt) -> tuple[bool, float]:
-    """Return the order in which attempts speak for their job. One that never had a host knows the least."""
-    return attempt.was_dispatched, attempt.entry.time or attempt.entry.written_about
+def _latest_entry(job: Job) -> Entry | None:
+    """Return the entry that speaks for the job: its latest, and if possible one that had a host."""
+    of_each_task = [own[-1] if own[-1].was_dispatched or len(own) < 2 else own[-2] for own in job.ended.values()]
+    if len(of_each_task) > 1:
+        of_each_task.sort(key=lambda attempt: (attempt.was_dispatched, attempt.entry.time))
+    return of_each_task[-1].entry if of_each_task else None
 
 
 def _fate(job: Job, live: ListedJob | None, is_deferred: bool) -> Row:

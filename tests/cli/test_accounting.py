@@ -10,6 +10,7 @@ import os
 import pty
 import subprocess
 import sys
+import time
 from collections import Counter
 from datetime import datetime, timezone
 
@@ -221,3 +222,13 @@ def test_shell_completion():
 def test_bad_options_get_one_clear_message(file, words):
     done = run(*words.split(), "--accounting", file(line(1)))
     assert done.returncode in (1, 2) and done.stderr and "Traceback" not in done.stderr and not done.stdout
+
+
+def test_an_array_that_began_before_the_period_counts_whole(tmp_path):
+    write_accounting(path := tmp_path / "accounting", 20_000, days=10)
+    lines, now = path.read_text().splitlines(keepends=True), int(time.time())
+    for at, task, end in ((20_000, 2, now), (2000, 1, now - 9 * 86400)):
+        lines.insert(at, line(7, 0, task % 2, end=end, task=task).replace(f":{end - 70}:", f":{now - 9 * 86400 - 70}:"))
+    path.write_text("".join(lines))
+    (row,) = ask(path, "jobs", "--since", "1h", "-u", "ann")
+    assert row["task_states"] == ask(path, "job", 7)["task_states"] == {"failed": 1, "completed": 1}

@@ -1,14 +1,17 @@
 """Verdicts and advice from plain values."""
-# ruff: noqa: E501
 
 import pytest
+from support import CHECKOUT
 
 from sgetools.diagnosis.advice import advise, site_advice
-from sgetools.diagnosis.evidence import AttemptSetup, Evidence, Limit
-from sgetools.diagnosis.kernel_log import OOM_KILL, STACK_FAULT, Suspect, match_event, parse_kernel_log
+from sgetools.diagnosis.evidence import AttemptSetup, Evidence, Limit, Peaks
+from sgetools.diagnosis.kernel_log import Match
+from sgetools.diagnosis.reasons import REASONS
+from sgetools.diagnosis.record import Record
 from sgetools.diagnosis.recording import make_record
-from sgetools.diagnosis.rules import diagnose
-from sgetools.diagnosis.signatures import failure_in
+from sgetools.diagnosis.rules import RULES, diagnose
+from sgetools.diagnosis.verdict import Verdict
+from sgetools.gridengine.execd_log import CANNOT_START, LIMIT, SHEPHERD_FAILED, SHEPHERD_LOST, SPOOL_FAILED, ExecdEvent
 from sgetools.gridengine.spool import Usage
 from sgetools.settings.tables import SettingsError, Table
 
@@ -20,61 +23,114 @@ def ended(status, signal=0, ran=100, cpu=0, limits=None, **more):
     return Evidence(attempt, 2000, Usage(status, signal, 1000, 1000 + ran, cpu, 0), **more)
 
 
-@pytest.mark.parametrize(
-    "output, failure",
-    [
-        ("Traceback (most recent call last):\n  File 'a', line 1\nMemoryError", "python"),
-        ("numpy.core._exceptions._ArrayMemoryError: Unable to allocate 7.45 GiB for an array", "python"),
-        ("terminate called after throwing an instance of 'std::bad_alloc'\n  what():  std::bad_alloc\nAborted", "c++"),
-        ('Exception in thread "main" java.lang.OutOfMemoryError: Java heap space\n' + "\tat A.b(A.java:3)\n" * 40, "java"),
-        ("Error occurred during initialization of VM\nCould not reserve enough space for object heap", "java"),
-        ("Error: cannot allocate vector of size 7.5 Gb\nExecution halted", "r"),
-        ("Out of memory!", "perl"),
-        ("Operating system error: Cannot allocate memory\nAllocation would exceed memory limit\n\nError termination", "fortran"),
-        ("forrtl: severe (41): insufficient virtual memory\nImage  PC  Routine", "fortran"),
-        ("OSError: [Errno 12] Cannot allocate memory", "allocation"),
-        ("OSError: [Errno 27] File too large", "file_too_large"),
-        ("MemoryError\n\nDuring handling, another exception occurred:\n\nKeyError: 'x'", ""),
-        ("ValueError: this is not a MemoryError", ""),
-        ("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2 GiB", ""),
-        ("MemoryError\n" + "carrying on\n" * 100, ""),
-        ("", ""),
+def said(kind, limit="", used=0, value=0, time=1099, task=1):
+    """A line of execd's log."""
+    return (ExecdEvent(time, kind, 7, task, limit, used, value, "", "the line"),)
+
+
+def without_usage(**more):
+    return ended(0, **more)._replace(usage=None)
+
+
+def with_setup(evidence, **changes):
+    return evidence._replace(attempt=evidence.attempt._replace(**changes))
+
+
+KILLED, ORDERED = ended(137, 9), ended(137, 9, kill_requested=True)
+H_RT, AT_H_RT = {"h_rt": Limit(99)}, said(LIMIT, "h_rt")
+DEAD_TASK = Record(7, Verdict("limit_exceeded", limit="h_vmem"), host="node2")
+# For each rule: evidence, and its label with `?` if it is inferred. The rule decides the first, and the rest are near.
+CASES = {
+    "spool_disk_full": [
+        (with_setup(without_usage(spool_is_full=True, shepherd_lost=True), job_pid=5), "unknown"),
+        (without_usage(spool_is_full=True), "start_failed"),
+        (without_usage(events=said(SPOOL_FAILED) + said(SHEPHERD_LOST)), "unknown"),
+        (ended(1, spool_is_full=True), "exit_status 1"),
     ],
-)  # fmt: skip
-def test_error_output(output, failure):
-    assert failure_in(output) == failure
-
-
-KERNEL_LOG = """\
-4,1811,5000100000,-;python3 invoked oom-killer: gfp_mask=0xcc0(GFP_KERNEL), order=0, oom_score_adj=0
-6,1840,5000100900,-;oom-kill:constraint=CONSTRAINT_MEMCG,nodemask=(null),cpuset=/,mems_allowed=0,\
-oom_memcg=/ocs.slice/ocs.7.scope,task_memcg=/ocs.slice/ocs.7.scope,task=python3,pid=4242,uid=1001
-3,1841,5000101000,-;Memory cgroup out of memory: Killed process 4242 (python3) total-vm:230136kB, anon-rss:101888kB, \
-file-rss:5504kB, shmem-rss:0kB, UID:1001 pgtables:268kB oom_score_adj:0
-Mar  3 10:00:00 node1 kernel: [ 6000.123456] Killed process 77 (R), UID 1002, total-vm:9000kB, anon-rss:8000kB
-6,1900,7000000000,-;a.out[88]: segfault at 7ffd1c5feff8 ip 000055d0a1a0114d sp 00007ffd1c5ff000 error 6 in a.out[55d0+1000]
-6,1901,7000000000,-;a.out[89]: segfault at 0 ip 000055d0a1a0114d sp 00007ffd1c5ff000 error 4 in a.out[55d0+1000]
-"""
-
-
-@pytest.mark.parametrize(
-    "kind, job, certain",
-    [
-        (OOM_KILL, Suspect(4000, 5500, [4242], "", 1001), True),
-        (OOM_KILL, Suspect(4000, 5500, [], "ocs.7.scope", 1001), True),
-        (OOM_KILL, Suspect(4000, 5000, [], "", 1001), False),
-        (OOM_KILL, Suspect(4000, 5000, [], "ocs.77.scope", 1001), None),
-        (OOM_KILL, Suspect(4000, 5000, [], "", 1002), None),
-        (OOM_KILL, Suspect(4000, 5500, [], "", 1001), None),
-        (OOM_KILL, Suspect(5100, 5500, [4242], "", 1001), None),
-        (OOM_KILL, Suspect(5900, 6000, [77], "", 1002), True),
-        (STACK_FAULT, Suspect(6900, 7100, [88], "", 1), True),
-        (STACK_FAULT, Suspect(6900, 7100, [89], "", 1), None),
+    "execd_could_not_start_it": [(without_usage(events=said(CANNOT_START)), "start_failed")],
+    "never_started": [
+        (without_usage(failed=28), "start_failed"),
+        (without_usage(events=said(SHEPHERD_FAILED, value=26)), "start_failed"),
+        (without_usage(refusal="no GPU is free"), "start_failed"),
+        (ended(100, failed=30), "exit_status 100"),
     ],
-)
-def test_kernel_lines_are_matched_to_their_own_job(kind, job, certain):
-    match = match_event(list(parse_kernel_log(KERNEL_LOG, booted=0)), kind, job)
-    assert (match.certain if match.text else None) == certain
+    "reservation_ended": [
+        (with_setup(KILLED._replace(events=AT_H_RT), reservation=3), "reservation_ended?"),
+        (with_setup(KILLED._replace(events=AT_H_RT), reservation=3, limits=H_RT), "limit_exceeded h_rt"),
+    ],
+    "hard_limit_logged": [
+        (KILLED._replace(events=said(LIMIT, "h_vmem", 2 * G, G)), "limit_exceeded h_vmem"),
+        (ended(0, kill_requested=True, events=AT_H_RT), "limit_exceeded h_rt"),
+        (ended(1, events=AT_H_RT), "exit_status 1"),
+        (KILLED._replace(events=said(LIMIT, "h_rt", time=1105)), "signal SIGKILL"),
+        (with_setup(KILLED._replace(events=said(LIMIT, "h_rt", task=0)), is_array=True), "signal SIGKILL"),
+        (with_setup(ORDERED._replace(events=said(LIMIT, "h_rt", task=0)), is_array=True), "limit_exceeded h_rt"),
+    ],
+    "completed": [(ended(0), "completed"), (ended(0, events=said(LIMIT, "s_rt")), "completed")],
+    "migrated": [
+        (KILLED._replace(is_migrating=True), "rescheduled"),
+        (ORDERED._replace(is_migrating=True), "deleted?"),
+    ],
+    "host_lost": [
+        (without_usage(shepherd_lost=True), "host_failure"),
+        (without_usage(events=said(SHEPHERD_LOST)), "host_failure"),
+    ],
+    "soft_limit_logged": [
+        (ended(138, 10, events=said(LIMIT, "s_rt")), "limit_exceeded s_rt"),
+        (ended(152, events=said(LIMIT, "s_vmem", 2 * G, G, time=1010)), "limit_exceeded s_vmem?"),
+        (ended(138, 10, events=said(LIMIT, "s_rt", time=1010)), "signal SIGUSR1"),
+    ],
+    "limit_reached_without_a_log": [
+        (ended(137, 9, limits=H_RT, kill_requested=True), "limit_exceeded h_rt?"),
+        (ended(3, limits=H_RT, has_log=False, killed_by_engine=True), "limit_exceeded h_rt?"),
+        (ended(137, 9, limits={"h_vmem": Limit(G)}, has_log=False, peaks=Peaks(2 * G)), "limit_exceeded h_vmem?"),
+        (ended(137, 9, ran=50, limits=H_RT, kill_requested=True), "deleted?"),
+    ],
+    "parallel_task_failed": [(ORDERED._replace(failed_task=DEAD_TASK), "parallel_task_failed h_vmem?")],
+    "killed_on_request": [
+        (ORDERED, "deleted?"),
+        (ended(143, 15, kill_requested=True), "deleted?"),
+        (ended(3, kill_requested=True), "deleted?"),
+    ],
+    "out_of_memory": [
+        (KILLED._replace(oom_kill=Match("Killed process", True)), "out_of_memory"),
+        (ended(1, oom_kill=Match("Killed process", True)), "out_of_memory?"),
+        (ended(1, oom_kill=Match("Killed process", False)), "exit_status 1"),
+    ],
+    "cpu_limit_by_the_kernel": [(ended(152, 24, cpu=99, limits={"s_cpu": Limit(100)}), "limit_exceeded s_cpu?")],
+    "file_too_large": [
+        (ended(153, 25, limits={"h_fsize": Limit(G)}), "limit_exceeded h_fsize?"),
+        (ended(1, limits={"h_fsize": Limit(G)}, output_failure="file_too_large"), "limit_exceeded h_fsize?"),
+    ],
+    "stack_overflow": [
+        (ended(139, 11, limits={"h_stack": Limit(G)}, stack_fault=Match("segfault", True)), "limit_exceeded h_stack?"),
+        (ended(139, 11, stack_fault=Match("segfault", True)), "signal SIGSEGV"),
+    ],
+    "allocation_failed": [
+        (ended(1, limits={"h_vmem": Limit(G)}, output_failure="python"), "limit_exceeded h_vmem?"),
+        (ended(1, output_failure="python"), "exit_status 1"),
+    ],
+    "died_of_signal": [(KILLED, "signal SIGKILL")],
+    "exited_non_zero": [(ended(137), "exit_status 137")],
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.__name__)
+def test_each_rule_decides_its_first_case(rule):
+    evidence, _ = CASES[rule.__name__][0]
+    assert next(each for each in RULES if each(evidence)) is rule
+
+
+@pytest.mark.parametrize("evidence, expected", [case for cases in CASES.values() for case in cases])
+def test_verdicts(evidence, expected):
+    verdict = diagnose(evidence) or Verdict("completed")
+    assert make_record(evidence, verdict).outcome.label + "?" * (verdict.confidence == "inferred") == expected
+    assert verdict.reason in REASONS
+
+
+def test_the_docs_give_each_reason_in_the_tables_words():
+    page = (CHECKOUT / "docs/reasons.md").read_text()
+    assert [name for name, row in REASONS.items() if f"| `{name}` | {row.wording} | {row.fault}" not in page] == []
 
 
 @pytest.mark.parametrize(

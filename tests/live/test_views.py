@@ -1,5 +1,6 @@
 """Each view against qstat and qacct, as the owner, as another user and as a manager."""
 
+import contextlib
 import json
 
 import pytest
@@ -12,8 +13,8 @@ BURN = python("import time\nwhile time.process_time() < 1: pass")
 SCRIPT = "sgetools progress 40 'half, =way'; echo top secret; sleep 600"
 
 
-@pytest.fixture(scope="module")
-def site(engine):
+@contextlib.contextmanager
+def busy_site():
     with Site(hosts=2) as site:
         set_up(site)
         site.write(site.home / "sgetools.toml", '[watcher]\ninterval = 1\n[devices.gpu]\nids = [0, 1]\nvariables = "V"')
@@ -32,6 +33,20 @@ def site(engine):
         site.finish(site.array, 7), site.finish(site.killed), site.finish(site.parallel, 2), site.finish(site.wasteful)
         site.await_output(site.running)
         wait_until(lambda: not site.state(site.wasteful), "the finished jobs to leave")
+        yield site
+
+
+@pytest.fixture(scope="module")
+def site(engine):
+    """For tests that submit nothing."""
+    with busy_site() as site:
+        yield site
+
+
+@pytest.fixture(scope="module")
+def changing(engine):
+    """For tests that add jobs and queues, and count only their own."""
+    with busy_site() as site:
         yield site
 
 
@@ -131,11 +146,11 @@ def test_tasks(site):
     assert {row["task_id"]: row["exit_status"] for row in site.json("tasks", site.array, "-t", "-7")} == statuses
     assert (tasks("-t", "8-"), tasks("-t", "1-10:3"), tasks("-s", "running")) == ([8, 9, 10], [1, 4, 7, 10], [8, 9])
     assert tasks("--exit", "0") == [2, 4, 6] and tasks("-r", "exit_status", "-N", "*.3") == [3]
-    (again,) = site.sgetools("tasks", site.array, "--failed", "--ranges", user=site.alice).stdout.split()
-    assert site.held(f"-t {again}")["job-array_tasks"] == "1-7:2"
+    assert site.sgetools("tasks", site.array, "--failed", "--ranges", user=site.alice).stdout == "1\n3\n5\n7\n"
 
 
-def test_hosts_agrees_with_qhost_and_gives_a_queues_error_its_cause(site):
+def test_hosts_agrees_with_qhost_and_gives_a_queues_error_its_cause(changing):
+    site = changing
     site.add_queue("broken.q", seq_no=99, hostlist="node2", prolog="/bin/false")
     job = site.finish(site.submit("true", "-q broken.q"))
     site.run(["qdel", str(job)])
@@ -149,6 +164,7 @@ def test_hosts_agrees_with_qhost_and_gives_a_queues_error_its_cause(site):
     assert sum(host["slots_used"] for host in view["hosts"]) == 6 and view["hosts"][1]["state"] == "error"
     assert [(row["used"], row["capacity"]) for row in view["resources"] if row["name"] == "lic"] == [(6, 100000)]
     assert f"job {job}'s failure" in site.sgetools("hosts", user=site.alice).stdout
+    site.run(["qconf", "-dq", "broken.q"])
 
 
 def test_report_agrees_with_qacct(site):
@@ -161,7 +177,8 @@ def test_report_agrees_with_qacct(site):
         assert sum(row["jobs"] for row in site.json("report", "--by", by)["rows"]) == total["jobs"]
 
 
-def test_what_was_deleted_while_it_waited_is_listed_and_has_no_exit_status(site):
+def test_what_was_deleted_while_it_waited_is_listed_and_has_no_exit_status(changing):
+    site = changing
     plain, array = site.submit("true", "-h"), site.submit("true", "-h -t 1-4")
     site.run(["qdel", str(plain), f"{array}.2"], user=site.alice)
     wait_until(lambda: numbers(site, "-r", "deleted")[-2:] == [plain, array], "the job log")
@@ -172,7 +189,8 @@ def test_what_was_deleted_while_it_waited_is_listed_and_has_no_exit_status(site)
         ] == 1
 
 
-def test_a_rerun_shows_its_latest_host_and_its_first_submission(site):
+def test_a_rerun_shows_its_latest_host_and_its_first_submission(changing):
+    site = changing
     job = site.submit("[ $RESTARTED = 0 ] || exit 0; echo up; sleep 600", "-soft -q all.q@node2")
     site.await_output(job)
     site.await_state(job, "r")
@@ -180,6 +198,7 @@ def test_a_rerun_shows_its_latest_host_and_its_first_submission(site):
     view = site.json("job", site.finish(job, 2))
     site.run(["qmod", "-e", "all.q@node2"])
     assert (view["host"], view["activity"][0]["event"], view["failed_attempts"]) == ("node1", "submitted", 1)
+    site.await_state(job, "")
 
 
 @pytest.mark.parametrize("words, nearest", [("hosts nod1", "node1"), ("jobs -l h_vmen", "h_vmem")])
@@ -187,12 +206,15 @@ def test_a_typo_is_not_an_empty_answer(site, words, nearest):
     assert f"Did you mean {nearest}?" in site.sgetools(*words.split(), check=False).stderr
 
 
-def test_the_example_job_reports_its_progress(site):
+def test_the_example_job_reports_its_progress(changing):
+    site = changing
     job = site.finish(site.submit((CHECKOUT / "examples/jobs/granted.sh").read_text()))
     assert (site.output(job), site.errors(job)) == (f"asked for 2G a slot, and has {4 << 30} bytes on this host\n", "")
 
 
-def test_the_number_of_requests_does_not_grow_with_the_jobs(site):
+def test_the_number_of_requests_does_not_grow_with_the_jobs(changing):
+    site = changing
+
     def requests():
         with site.counted_clients() as calls:
             site.json("jobs"), site.json("hosts"), site.json("job", site.running), site.json("tasks", site.array)
@@ -204,8 +226,11 @@ def test_the_number_of_requests_does_not_grow_with_the_jobs(site):
 
 
 @pytest.mark.parametrize("how", ["hung", "down"])
-def test_history_without_qmaster(site, how):
-    site.run(["kill", "-STOP" if how == "hung" else "-KILL", (site.qmaster_spool / "qmaster.pid").read_text().strip()])
-    done = site.sgetools("jobs", "--json", user=site.alice, timeout=30)
-    assert site.killed in [row["job_id"] for row in json.loads(done.stdout)] and "Only history is shown" in done.stderr
-    assert site.sgetools("hosts", check=False, timeout=30).returncode == 1
+def test_history_without_qmaster(engine, how):
+    with Site() as site:
+        job = site.finish(site.submit("true"))
+        pid = (site.qmaster_spool / "qmaster.pid").read_text().strip()
+        site.run(["kill", "-STOP" if how == "hung" else "-KILL", pid])
+        done = site.sgetools("jobs", "--json", user=site.alice, timeout=30)
+        assert [row["job_id"] for row in json.loads(done.stdout)] == [job] and "Only history is shown" in done.stderr
+        assert site.sgetools("hosts", check=False, timeout=30).returncode == 1

@@ -165,10 +165,13 @@ def test_it_shows_only_what_the_commands_would(site):
 
 
 def test_with_qmaster_down_it_says_so_and_shows_history(site, page):
-    site.stop_qmaster()
-    wait_until(lambda: "qmaster is down" in get(site.address)[1], "the page to notice")
-    page.reload()
-    assert "victim" in names(page, "completed") and "cannot be reached" in page.inner_text(".banner")
+    with site.without_qmaster():
+        wait_until(lambda: "qmaster is down" in get(site.address)[1], "the page to notice")
+        page.reload()
+        assert "victim" in names(page, "completed") and "cannot be reached" in page.inner_text(".banner")
+        page.goto(site.address.replace("/?", f"/job/{site.array}?"))
+        assert "unknown" in page.inner_text("h1") and "%" not in page.inner_text("#progress")
+    wait_until(lambda: "qmaster is down" not in get(site.address)[1], "the page to notice")
 
 
 def test_the_demo_serves_its_page_to_the_outside(engine):

@@ -73,15 +73,16 @@ def test_what_is_no_job(site, job, complaint):
     assert (done.returncode, done.stdout) == (1, "") and complaint in done.stderr and "Traceback" not in done.stderr
 
 
-def test_between_qstat_and_accounting(site):
-    site.configure(reporting_params="accounting=true reporting=false flush_time=01:00:00")
-    job = site.submit("echo done")
-    site.await_output(job)
-    site.await_state(job, "")
-    assert not site.accounted(job) and "not yet accounted" in site.why(job)[0]["message"]
+def test_between_qstat_and_accounting(engine):
+    with Site() as site:
+        site.configure(reporting_params="accounting=true reporting=false flush_time=01:00:00")
+        job = site.submit("echo done")
+        site.await_output(job)
+        site.await_state(job, "")
+        assert not site.accounted(job) and "not yet accounted" in site.why(job)[0]["message"]
 
 
 def test_history_works_with_qmaster_down(site):
-    site.stop_qmaster()
-    done = site.sgetools("why", site.older, user=site.alice)
+    with site.without_qmaster():
+        done = site.sgetools("why", site.older, user=site.alice)
     assert "limit_exceeded h_rt" in done.stdout and "qmaster cannot be reached" in done.stderr

@@ -15,7 +15,7 @@ from sgetools.history.queue import Queue
 from sgetools.history.sources import Sources
 from sgetools.views.hosts import describe_hosts
 from sgetools.views.jobs import rows_of
-from sgetools.views.page.abort_history import DAY
+from sgetools.views.page.abort_history import DAY, HISTORY_DAYS
 from sgetools.views.rows import Row
 
 # About 20,000 records. A job before them is still found by its number.
@@ -38,7 +38,9 @@ def describe_cluster(sources: Sources, queue: Queue) -> Cluster:
     described = describe_hosts(sources)
     hosts = described["hosts"]
     spans, is_cut = _latest_spans(sources)
-    rows = list(rows_of(read_spans(sources, queue, spans), queue))
+    begins = [sources.accounting.time_at(span) for span in spans]
+    since = min(begins) if begins and is_cut else min([time.time() - HISTORY_DAYS * DAY, *begins])
+    rows = list(rows_of(read_spans(sources, queue, spans, since), queue))
     jobs: dict[str, list[Row]] = {name: [] for name in TABLES}
     recently = time.time() - DAY
     for row in rows:

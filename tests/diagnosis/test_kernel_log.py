@@ -1,0 +1,37 @@
+"""The kernel's lines on OOM kills and stack faults."""
+# ruff: noqa: E501
+
+import pytest
+
+from sgetools.diagnosis.kernel_log import OOM_KILL, STACK_FAULT, Suspect, match_event, parse_kernel_log
+
+KERNEL_LOG = """\
+4,1811,5000100000,-;python3 invoked oom-killer: gfp_mask=0xcc0(GFP_KERNEL), order=0, oom_score_adj=0
+6,1840,5000100900,-;oom-kill:constraint=CONSTRAINT_MEMCG,nodemask=(null),cpuset=/,mems_allowed=0,\
+oom_memcg=/ocs.slice/ocs.7.scope,task_memcg=/ocs.slice/ocs.7.scope,task=python3,pid=4242,uid=1001
+3,1841,5000101000,-;Memory cgroup out of memory: Killed process 4242 (python3) total-vm:230136kB, anon-rss:101888kB, \
+file-rss:5504kB, shmem-rss:0kB, UID:1001 pgtables:268kB oom_score_adj:0
+Mar  3 10:00:00 node1 kernel: [ 6000.123456] Killed process 77 (R), UID 1002, total-vm:9000kB, anon-rss:8000kB
+6,1900,7000000000,-;a.out[88]: segfault at 7ffd1c5feff8 ip 000055d0a1a0114d sp 00007ffd1c5ff000 error 6 in a.out[55d0+1000]
+6,1901,7000000000,-;a.out[89]: segfault at 0 ip 000055d0a1a0114d sp 00007ffd1c5ff000 error 4 in a.out[55d0+1000]
+"""
+
+
+@pytest.mark.parametrize(
+    "kind, job, certain",
+    [
+        (OOM_KILL, Suspect(4000, 5500, [4242], "", 1001), True),
+        (OOM_KILL, Suspect(4000, 5500, [], "ocs.7.scope", 1001), True),
+        (OOM_KILL, Suspect(4000, 5000, [], "", 1001), False),
+        (OOM_KILL, Suspect(4000, 5000, [], "ocs.77.scope", 1001), None),
+        (OOM_KILL, Suspect(4000, 5000, [], "", 1002), None),
+        (OOM_KILL, Suspect(4000, 5500, [], "", 1001), None),
+        (OOM_KILL, Suspect(5100, 5500, [4242], "", 1001), None),
+        (OOM_KILL, Suspect(5900, 6000, [77], "", 1002), True),
+        (STACK_FAULT, Suspect(6900, 7100, [88], "", 1), True),
+        (STACK_FAULT, Suspect(6900, 7100, [89], "", 1), None),
+    ],
+)
+def test_kernel_lines_are_matched_to_their_own_job(kind, job, certain):
+    match = match_event(list(parse_kernel_log(KERNEL_LOG, booted=0)), kind, job)
+    assert (match.certain if match.text else None) == certain
