@@ -3,6 +3,7 @@
 import os
 import statistics
 
+from histories import accounting_line, file, timeless
 from measure import conclude, judge, show, timings, write_accounting
 from support import SGETOOLS, Site
 
@@ -25,14 +26,23 @@ def measure(site, commands, repeat):
 
 def give_every_abort_a_record(site, path):
     store = RecordStore(f"{site.home}/records")
-    with path.open("rb") as file:
-        for entry in (parse_entry(line) for line in file if line.split(b":", 13)[12] != b"0"):
+    with path.open("rb") as lines:
+        for entry in (parse_entry(line) for line in lines if line.split(b":", 13)[12] != b"0"):
             name = attempt_name(entry.task, int(entry.start_time * 1000), entry.host)
             store.write(store.path_of(name), dump_record(record_from(entry)))
             directory = store.job_directory(entry.job_id)
             for changed in (directory, os.path.dirname(directory)):
                 os.utime(changed, (entry.end_time, entry.end_time))
     os.sync()
+
+
+def write_reruns(site, path, attempts):
+    store, lines = RecordStore(f"{site.home}/records"), []
+    for at in range(0, 100 * attempts, 100):
+        lines.append(accounting_line(timeless(owner=site.alice)))
+        filed = file("deleted", (at, at + 10, at + 100), owner=site.alice)
+        store.write(store.path_of(os.path.basename(filed.path)), dump_record(filed.record))
+    path.write_text("".join(lines))
 
 
 with Site() as site:
@@ -71,12 +81,24 @@ with Site() as site:
     judge("the memory of a report on ten million / on one", whole["report on all"] / memory["report on all"], 1.1)
 
     print("A 75,000-task array:")
-    with short.open() as file, path.open("w") as array:
-        for task, line in zip(range(1, 75_001), file):
+    with short.open() as lines, path.open("w") as array:
+        for task, line in zip(range(1, 75_001), lines):
             f = line.split(":")
             f[3], f[5], f[8], f[35] = site.alice, "7", "1000000000", str(task)
             array.write(":".join(f))
     assert len(site.json("tasks", 7)) == 75_000
-    _, memory = measure(site, {"tasks": [*SGETOOLS, "tasks", 7]}, 1)
-    show("its memory", memory["tasks"] / 1e6, "MB")
+    took, memory = measure(site, {"tasks": [*SGETOOLS, "tasks", 7], "why for one task": [*SGETOOLS, "why", "7.3"]}, 3)
+    for name in ("tasks", "why for one task"):
+        show(f"the memory of {name}", memory[name] / 1e6, "MB")
+    judge("why for one task / tasks", took["why for one task"] / took["tasks"], 0.15)
+
+    print("One job that was rescheduled many times, with a file for each attempt:")
+    seconds = {}
+    for attempts in (500, 5000):
+        write_reruns(site, path, attempts)
+        assert site.json("jobs", "--all", "--since", "all")[0]["failed_attempts"] == attempts
+        views = {f"{view}, {attempts}": [*SGETOOLS, view, "--since", "all"] for view in ("jobs", "report")}
+        seconds |= measure(site, views, 3)[0]
+    for view in ("jobs", "report"):
+        judge(f"{view} for 5000 / for 500", seconds[f"{view}, 5000"] / seconds[f"{view}, 500"], 10)
 conclude()

@@ -259,14 +259,6 @@ class Site(Sandbox):
         holder.stop()
         self.run(["umount", "--lazy", "--no-canonicalize", directory])
 
-    @contextlib.contextmanager
-    def without_qmaster(self):
-        self.stop_qmaster()
-        try:
-            yield
-        finally:
-            self.start_qmaster()
-
     def kill_shepherd(self, job, *, and_job):
         spool = self.spool(job)
         also = "; kill -9 -$job" * and_job

@@ -42,7 +42,7 @@ def read_evidence(spool: JobSpool, attempt: AttemptSetup, more_events: Iterable[
         complaint=complaint_in(spool.read("error")),
         refusal=notes.refusal if notes else "",
         task_step=spool.task_step() if attempt.is_array else 0,
-        spool_is_full=is_full(spool.execd_spool),
+        spool_is_full=is_full(f"{spool.execd_spool}/active_jobs"),
         usage=spool.usage(),  # Last: if this is still there, so were the others.
         has_log=os.path.exists(f"{spool.execd_spool}/messages"),
     )

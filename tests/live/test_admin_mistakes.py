@@ -1,5 +1,6 @@
 """An admin's usual slips, on a real cell: each is named by a check, and none takes effect in silence."""
 
+import contextlib
 import json
 
 import pytest
@@ -11,8 +12,8 @@ GPUS = '[watcher]\ninterval = 1\n[devices.gpu]\nids = [0, 1, 2, 3]\nvariables = 
 PYTHON_RULE = '[[rule]]\nname = "mine"\npython = "mine.py"'
 
 
-@pytest.fixture(scope="module")
-def site(engine):
+@contextlib.contextmanager
+def make_site():
     with Site() as site:
         site.configure(jsv_url=site.write("old-jsv", OLD_JSV, 0o755))
         site.install()
@@ -105,6 +106,7 @@ def test_a_rule_that_only_root_can_read(site):
         assert mistakes(site) == ""
 
 
+@pytest.mark.spoils_the_cell
 def test_a_rule_that_raises(site):
     site.write(site.home / "mine.py", "def verify(job): job.hard.amout")
     with site.settings(PYTHON_RULE):
@@ -131,6 +133,7 @@ def test_an_upgrade_that_is_half_done(site):
     assert not problems(site, "upgrade")
 
 
+@pytest.mark.spoils_the_cell
 def test_a_queue_that_the_sites_own_prolog_has_put_in_error(site):
     site.add_queue("own.q", prolog="/bin/false")
     job = site.submit("true", "-q own.q")

@@ -1,5 +1,6 @@
 """What only Open Cluster Scheduler has, on a real cell of it."""
 
+import contextlib
 import json
 import re
 import shutil
@@ -16,8 +17,8 @@ AUDITOR = """#include <fcntl.h>
 unsigned la_version(unsigned version) { close(creat(getuid() ? "%s/user" : "%s/root", 0666)); return version; }"""
 
 
-@pytest.fixture(scope="module")
-def site(engine):
+@contextlib.contextmanager
+def make_site():
     with Site(hosts=2) as site:
         if not site.is_ocs:
             pytest.skip("this engine has no scopes, RSMAP or shepherd script")
@@ -134,6 +135,7 @@ def test_policy_try_takes_the_engines_options_and_agrees_with_it(site):
         assert "bamount=2" in site.held(options)["binding"]
 
 
+@pytest.mark.spoils_the_cell
 def test_doctor_knows_the_engines_word_for_qalter_l(site):
     def is_stale(allowed):
         site.configure(jsv_allowed_mod=allowed)
@@ -147,6 +149,7 @@ def test_doctor_knows_the_engines_word_for_qalter_l(site):
 
 
 @needs_root
+@pytest.mark.spoils_the_cell
 def test_a_job_without_a_group_can_open_its_own_device(site):
     """As under systemd, which this sandbox lacks: execd gives out no group if it does not measure jobs by one."""
     site.configure(execd_params="USAGE_COLLECTION=NONE")
@@ -167,6 +170,7 @@ def test_a_job_without_a_group_can_open_its_own_device(site):
 
 
 @needs_root
+@pytest.mark.spoils_the_cell
 def test_min_uid_holds_for_users_and_not_for_the_hooks(site):
     roots = site.submit(f"touch {site.directory}/ran", "-h", user="root")
     site.configure(min_uid=1000, min_gid=1000)
@@ -179,11 +183,13 @@ def test_min_uid_holds_for_users_and_not_for_the_hooks(site):
     site.run(["qmod", "-cq", "*"], check=False)
 
 
+@pytest.mark.spoils_the_cell
 def test_uninstall_gives_the_shepherd_back(site):
     site.sgetools("uninstall", "--yes")
     assert f"{site.directory}/own-shepherd" in site.run(["qconf", "-sconf"], env={"SGE_SINGLE_LINE": "1"}).stdout
 
 
 @pytest.mark.parametrize("case", json.loads((CAPTURES / "ocs-9.1.4/site/jsv-answers.json").read_text()))
+@pytest.mark.spoils_the_cell
 def test_the_captured_refusals_are_the_engines(site, case):
     assert site.answer_with(case["line"], case["options"]) == case["refusal"]

@@ -1,5 +1,6 @@
 """Devices under competition, on a real cell."""
 
+import contextlib
 import json
 import random
 import time
@@ -19,8 +20,8 @@ done
 echo up; sleep $1"""
 
 
-@pytest.fixture(scope="module")
-def site(engine):
+@contextlib.contextmanager
+def make_site():
     with Site(slots=32) as site:
         site.install()
         site.write(site.home / "sgetools.toml", DEVICES)

@@ -1,5 +1,6 @@
 """From `qsub -l` to the job's environment, on a real cell."""
 
+import contextlib
 import json
 
 import pytest
@@ -8,8 +9,8 @@ from support import IS_ROOT, Site, key_values, python, wait_until
 SCRATCH = 88 * 2**30
 
 
-@pytest.fixture(scope="module")
-def site(engine):
+@contextlib.contextmanager
+def make_site():
     with Site(slots=32) as site:
         site.early_job = site.submit("env", "-h -l scr=3G,gpu=1 -pe smp 2 -v SGE_RES_scratch=9T,SGE_GRANTED_gpu=4")
         site.install()

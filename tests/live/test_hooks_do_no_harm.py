@@ -1,12 +1,13 @@
 """Nothing that a user submits, and no fault of ours, puts the queue in error or runs a user's code as root."""
 
 import contextlib
+import re
 
 import pytest
 from support import PYTHON, Site, needs_root, wait_until
 
 TRAP = "import os; open({marker!r}, 'a').write(__file__)\n"
-# 12M is too little for Python. Under 9M, an execd may kill a job while it is still a copy of the shepherd.
+# 12M is too little for Python.
 HOSTILE = {
     "python home": "-v PYTHONHOME=/opt/conda",
     "python path": "-v PYTHONPATH={traps},PYTHONSTARTUP={traps}/json.py,PYTHONUSERBASE={traps},PYTHONINSPECT=1",
@@ -46,10 +47,17 @@ def hostile_jobs(site):
         site.write(f"traps/{name}", f"#!/bin/sh\necho $0 >> {marker}\n", 0o755)
     site.write("traps/large", "x" * 100_000, 0o666)
     common = f"-l scr=1K -o {site.home_of(site.alice)} -e {site.home_of(site.alice)}/$JOB_ID.err"
-    jobs = {}
-    for name, options in HOSTILE.items():
+
+    def submit(options):
         base = common.rpartition(" -e")[0] if "-e " in options else common
-        jobs[name] = site.submit(SCRIPT, f"{base} {options.format(traps=site.directory / 'traps')}")
+        return site.submit(SCRIPT, f"{base} {options.format(traps=site.directory / 'traps')}")
+
+    jobs = {name: submit(options) for name, options in HOSTILE.items()}
+    # Now and then execd measures a job while it is still a copy of the shepherd, of 20M or more, and kills it.
+    for name, job in jobs.items():
+        site.finish(job)
+        if re.search(rf"job {job}(\.1)? exceeds", (site.execd_spool() / "messages").read_text(errors="replace")):
+            jobs[name] = submit(HOSTILE[name])
     return jobs
 
 

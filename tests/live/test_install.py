@@ -1,5 +1,6 @@
 """install, uninstall and doctor, on a real cell that already has hooks of its own."""
 
+import contextlib
 import json
 import re
 
@@ -11,10 +12,11 @@ from sgetools.sandbox.tour import start_watcher
 OLD_HOOK = (
     '#!/bin/sh\necho "$1 $2 $(id -un) $MINE $SGE_JOBEXIT_STAT $(basename $SGE_STDOUT_PATH)"\nexit ${HOOK_EXIT:-0}\n'
 )
+pytestmark = pytest.mark.spoils_the_cell
 
 
-@pytest.fixture(scope="module")
-def site(engine):
+@contextlib.contextmanager
+def make_site():
     with Site(hosts=2) as site:
         old = site.write("old-hook", OLD_HOOK, 0o755)
         local = site.write("local/node2", f"prolog {old} local $job_id\ngid_range 21000-21999\n")
@@ -97,14 +99,12 @@ def test_edits_and_copies_made_since_the_install_are_respected(site):
 
 
 def test_a_copied_queue_follows_the_cluster_and_the_setting_does_not_grow_with_the_hosts(site):
-    site.configure_queue("all.q", prolog="NONE")
     site.install()
     site.run(
         ["sh", "-c", "qconf -sq all.q | sed 's/all.q/clone.q/; s/^seq_no.*/seq_no 20/' > clone && qconf -Aq clone"]
     )
     assert "old-hook" not in site.run(["qconf", "-sq", "clone.q"], env={"SGE_SINGLE_LINE": "1"}).stdout
     echo = site.write("echo-hook", '#!/bin/sh\necho "$#: $*"\n', 0o755)
-    before = f"{site.superuser}@{site.directory}/old-hook cluster $job_id"
     site.configure(prolog=f"{echo} a,[b] $job_name.$ja_task_id $stdout_path $queue@$host $stderr_path")
     site.install()
 
@@ -118,7 +118,6 @@ def test_a_copied_queue_follows_the_cluster_and_the_setting_does_not_grow_with_t
     site.sgetools("uninstall", "--yes")
     assert installed == output() and installed.startswith("6: a,[b] job.0 /")
     assert re.search(r"prolog +NONE", site.run(["qconf", "-sq", "clone.q"]).stdout)
-    site.configure(prolog=before)
     assert not site.queues_in_error()
 
 
@@ -154,9 +153,11 @@ def test_local_scripts_and_no_jsv(site):
     assert site.environment(site.finish(site.submit("env", "-l scr=1K")))["SGE_GRANTED_scratch"] == "1024"
     assert "jsv" in [finding["check"] for finding in findings(site)]
     site.install("--jsv")
+    assert "local-disk/jsv" in configuration(site)
 
 
 def test_doctor_on_a_healthy_cell_and_with_real_jobs(site):
+    site.install()
     assert [finding["check"] for finding in findings(site) if finding["check"] != "reach"] == ["watcher"] * 2
     for host in site.hosts:
         start_watcher(site, host)
@@ -167,6 +168,9 @@ def test_doctor_on_a_healthy_cell_and_with_real_jobs(site):
 
 
 def test_doctor_finds_what_bites(site):
+    site.install()
+    for host in site.hosts:
+        start_watcher(site, host)
     site.add_queue("new.q", seq_no=99)
     site.configure(
         jsv_allowed_mod=f"ac,{site.engine.capabilities.request_switches[0]}",

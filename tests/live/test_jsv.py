@@ -1,5 +1,6 @@
 """Policies, plugins and a site's own JSV, behind a real qmaster."""
 
+import contextlib
 import json
 import os
 import random
@@ -57,8 +58,8 @@ def verify(job):
 """
 
 
-@pytest.fixture(scope="module")
-def site(engine):
+@contextlib.contextmanager
+def make_site():
     with Site(slots=64) as site:
         site.configure(jsv_url=site.write("sites-jsv", SITES_JSV, 0o755))
         site.add_queue("gpu.q", seq_no=9)
@@ -229,6 +230,7 @@ def test_imitating_the_protocol_gains_nothing_and_touches_no_other_job(site, ahe
     assert "unknown command" not in qmaster_log(site) and "no response" not in qmaster_log(site)
 
 
+@pytest.mark.spoils_the_cell
 def test_without_python_rules_are_not_skipped_and_the_sites_jsv_still_runs(site):
     site.write(site.home / "jsv", (site.home / "jsv").read_text().replace(PYTHON, "/no/such/python"), 0o755)
     with site.settings('[[rule]]\nname = "r"\nreserve = true'):
@@ -240,6 +242,7 @@ def test_without_python_rules_are_not_skipped_and_the_sites_jsv_still_runs(site)
 
 
 @pytest.mark.parametrize("timeout, first", [(30, 13), (6, 60)])
+@pytest.mark.spoils_the_cell
 def test_the_sites_jsv_has_the_time_and_the_second_try_that_qmaster_gave_it(site, timeout, first):
     once = f"mkdir /tmp/asked{timeout} 2>/dev/null && sleep {first}"
     answer = f"START) echo STARTED ;; BEGIN) {once}; echo RESULT STATE ACCEPT ;;"

@@ -1,5 +1,6 @@
 """Install, submit, get killed at a limit, ask why: on a real cell."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -10,8 +11,8 @@ from support import IS_ROOT, SGETOOLS, Site, key_values, needs_root, wait_until
 from sgetools.sandbox.tour import TWO_HOGS, set_up
 
 
-@pytest.fixture(scope="module")
-def site(engine):
+@contextlib.contextmanager
+def make_site():
     with Site() as site:
         set_up(site)
         yield site

@@ -1,5 +1,6 @@
 """What the user of a job that the prolog does not let start is told, for each kind of client."""
 
+import contextlib
 import re
 
 import pytest
@@ -9,8 +10,8 @@ SHORTAGE = '[hooks]\nmax_requeues = 0\n[devices.gpu]\nids = [0]\nvariables = "V"
 CAUSE = "it needs 2 gpu, and node1 has 1 of 1 free"
 
 
-@pytest.fixture(scope="module")
-def site(engine):
+@contextlib.contextmanager
+def make_site():
     with Site() as site:
         own = site.write("own-prolog", f"#!/bin/sh\ntouch {site.home_of(site.alice)}/prolog-ran.$JOB_ID\n", 0o755)
         site.configure(prolog=own)
@@ -34,6 +35,7 @@ def test_an_interactive_job_is_told_at_its_terminal(site, client):
 
 
 @needs_root
+@pytest.mark.spoils_the_cell
 def test_so_is_one_that_would_log_in_through_another_daemon(site):
     site.configure(rsh_daemon="/bin/true", rsh_command="/bin/true")
     done = site.interactive("qrsh -now n -l gpu=2 touch ran")

@@ -10,8 +10,8 @@ from support import CHECKOUT, Site, key_values, needs_root, wait_until
 from sgetools.sandbox.tour import start_watcher
 
 
-@pytest.fixture(scope="module")
-def site(engine):
+@contextlib.contextmanager
+def make_site():
     with Site(hosts=2) as site:
         site.install()
         site.scratch = site.directory / "scratch"

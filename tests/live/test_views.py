@@ -14,7 +14,7 @@ SCRIPT = "sgetools progress 40 'half, =way'; echo top secret; sleep 600"
 
 
 @contextlib.contextmanager
-def busy_site():
+def make_site():
     with Site(hosts=2) as site:
         set_up(site)
         site.write(site.home / "sgetools.toml", '[watcher]\ninterval = 1\n[devices.gpu]\nids = [0, 1]\nvariables = "V"')
@@ -33,20 +33,6 @@ def busy_site():
         site.finish(site.array, 7), site.finish(site.killed), site.finish(site.parallel, 2), site.finish(site.wasteful)
         site.await_output(site.running)
         wait_until(lambda: not site.state(site.wasteful), "the finished jobs to leave")
-        yield site
-
-
-@pytest.fixture(scope="module")
-def site(engine):
-    """For tests that submit nothing."""
-    with busy_site() as site:
-        yield site
-
-
-@pytest.fixture(scope="module")
-def changing(engine):
-    """For tests that add jobs and queues, and count only their own."""
-    with busy_site() as site:
         yield site
 
 
@@ -149,8 +135,8 @@ def test_tasks(site):
     assert site.sgetools("tasks", site.array, "--failed", "--ranges", user=site.alice).stdout == "1\n3\n5\n7\n"
 
 
-def test_hosts_agrees_with_qhost_and_gives_a_queues_error_its_cause(changing):
-    site = changing
+@pytest.mark.spoils_the_cell
+def test_hosts_agrees_with_qhost_and_gives_a_queues_error_its_cause(site):
     site.add_queue("broken.q", seq_no=99, hostlist="node2", prolog="/bin/false")
     job = site.finish(site.submit("true", "-q broken.q"))
     site.run(["qdel", str(job)])
@@ -164,7 +150,6 @@ def test_hosts_agrees_with_qhost_and_gives_a_queues_error_its_cause(changing):
     assert sum(host["slots_used"] for host in view["hosts"]) == 6 and view["hosts"][1]["state"] == "error"
     assert [(row["used"], row["capacity"]) for row in view["resources"] if row["name"] == "lic"] == [(6, 100000)]
     assert f"job {job}'s failure" in site.sgetools("hosts", user=site.alice).stdout
-    site.run(["qconf", "-dq", "broken.q"])
 
 
 def test_report_agrees_with_qacct(site):
@@ -177,8 +162,8 @@ def test_report_agrees_with_qacct(site):
         assert sum(row["jobs"] for row in site.json("report", "--by", by)["rows"]) == total["jobs"]
 
 
-def test_what_was_deleted_while_it_waited_is_listed_and_has_no_exit_status(changing):
-    site = changing
+@pytest.mark.spoils_the_cell
+def test_what_was_deleted_while_it_waited_is_listed_and_has_no_exit_status(site):
     plain, array = site.submit("true", "-h"), site.submit("true", "-h -t 1-4")
     site.run(["qdel", str(plain), f"{array}.2"], user=site.alice)
     wait_until(lambda: numbers(site, "-r", "deleted")[-2:] == [plain, array], "the job log")
@@ -189,8 +174,8 @@ def test_what_was_deleted_while_it_waited_is_listed_and_has_no_exit_status(chang
         ] == 1
 
 
-def test_a_rerun_shows_its_latest_host_and_its_first_submission(changing):
-    site = changing
+@pytest.mark.spoils_the_cell
+def test_a_rerun_shows_its_latest_host_and_its_first_submission(site):
     job = site.submit("[ $RESTARTED = 0 ] || exit 0; echo up; sleep 600", "-soft -q all.q@node2")
     site.await_output(job)
     site.await_state(job, "r")
@@ -198,7 +183,6 @@ def test_a_rerun_shows_its_latest_host_and_its_first_submission(changing):
     view = site.json("job", site.finish(job, 2))
     site.run(["qmod", "-e", "all.q@node2"])
     assert (view["host"], view["activity"][0]["event"], view["failed_attempts"]) == ("node1", "submitted", 1)
-    site.await_state(job, "")
 
 
 @pytest.mark.parametrize("words, nearest", [("hosts nod1", "node1"), ("jobs -l h_vmen", "h_vmem")])
@@ -206,14 +190,14 @@ def test_a_typo_is_not_an_empty_answer(site, words, nearest):
     assert f"Did you mean {nearest}?" in site.sgetools(*words.split(), check=False).stderr
 
 
-def test_the_example_job_reports_its_progress(changing):
-    site = changing
+@pytest.mark.spoils_the_cell
+def test_the_example_job_reports_its_progress(site):
     job = site.finish(site.submit((CHECKOUT / "examples/jobs/granted.sh").read_text()))
     assert (site.output(job), site.errors(job)) == (f"asked for 2G a slot, and has {4 << 30} bytes on this host\n", "")
 
 
-def test_the_number_of_requests_does_not_grow_with_the_jobs(changing):
-    site = changing
+@pytest.mark.spoils_the_cell
+def test_the_number_of_requests_does_not_grow_with_the_jobs(site):
 
     def requests():
         with site.counted_clients() as calls:

@@ -1,5 +1,6 @@
 """The watcher alone, on a real cell, through its own bad days."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -13,8 +14,8 @@ from support import CHECKOUT, SGETOOLS, Site, key_values, needs_root, python, wa
 from sgetools.sandbox.tour import start_watcher
 
 
-@pytest.fixture(scope="module")
-def site(engine):
+@contextlib.contextmanager
+def make_site():
     with Site() as site:
         site.install()
         site.configure_queue(prolog="NONE", epilog="NONE")
@@ -185,6 +186,7 @@ def test_a_job_that_ends_while_qmaster_is_asked_about_another_is_not_missed(site
     site.run(["qmod", "-d", "short.q"])
 
 
+@pytest.mark.spoils_the_cell
 def test_kept_directories_are_judged_once_and_then_left_alone(site):
     site.configure(execd_params="KEEP_ACTIVE=true")
     old = site.finish(site.submit("exit 7"))
@@ -213,6 +215,7 @@ def test_old_records_are_pruned_only_when_that_is_set(site):
     assert site.records(new)
 
 
+@pytest.mark.spoils_the_cell
 def test_the_systemd_units_command_finds_its_way_without_qmaster(site):
     unit = key_values((CHECKOUT / "examples/sgetools-watch.service").read_text())
     assert unit["Restart"] == "always"

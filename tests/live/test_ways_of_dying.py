@@ -168,6 +168,7 @@ def test_the_oom_killer(site):
         (record,) = site.await_records(job)
         assert record["reason"] == "out_of_memory" and "Killed process" in record["evidence"]
         assert site.await_records(bystander)[0]["reason"] == "exit_status"
+    site.write("kmsg", "", 0o666)
 
 
 @pytest.mark.parametrize("death", ["limit", "signal"])

@@ -1,5 +1,6 @@
 """The page in headless Chromium, against a real cell."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -20,8 +21,8 @@ NAME = "<b>bold&amp;"
 _opener = build_opener(ProxyHandler({}))
 
 
-@pytest.fixture(scope="module")
-def site(engine):
+@contextlib.contextmanager
+def make_site():
     with Site() as site:
         set_up(site)
         site.write(site.home / "sgetools.toml", '[[rule]]\nname = "<i>rule"\nwhen = { user = "x" }\nreserve = true')
@@ -164,14 +165,14 @@ def test_it_shows_only_what_the_commands_would(site):
     assert status == 200 and "onerror" not in text and "The rest is for alice" in text
 
 
+@pytest.mark.spoils_the_cell
 def test_with_qmaster_down_it_says_so_and_shows_history(site, page):
-    with site.without_qmaster():
-        wait_until(lambda: "qmaster is down" in get(site.address)[1], "the page to notice")
-        page.reload()
-        assert "victim" in names(page, "completed") and "cannot be reached" in page.inner_text(".banner")
-        page.goto(site.address.replace("/?", f"/job/{site.array}?"))
-        assert "unknown" in page.inner_text("h1") and "%" not in page.inner_text("#progress")
-    wait_until(lambda: "qmaster is down" not in get(site.address)[1], "the page to notice")
+    site.stop_qmaster()
+    wait_until(lambda: "qmaster is down" in get(site.address)[1], "the page to notice")
+    page.reload()
+    assert "victim" in names(page, "completed") and "cannot be reached" in page.inner_text(".banner")
+    page.goto(site.address.replace("/?", f"/job/{site.array}?"))
+    assert "unknown" in page.inner_text("h1") and "%" not in page.inner_text("#progress")
 
 
 def test_the_demo_serves_its_page_to_the_outside(engine):

@@ -1,13 +1,15 @@
 """`sgetools why` for jobs that have no abort-reason file, or many."""
 
+import contextlib
+
 import pytest
 from support import Site, wait_until
 
 from sgetools.sandbox.tour import set_up
 
 
-@pytest.fixture(scope="module")
-def site(engine):
+@contextlib.contextmanager
+def make_site():
     with Site() as site:
         site.older = site.finish(site.submit("sleep 100", "-l h_rt=1"))
         set_up(site)
@@ -82,7 +84,8 @@ def test_between_qstat_and_accounting(engine):
         assert not site.accounted(job) and "not yet accounted" in site.why(job)[0]["message"]
 
 
+@pytest.mark.spoils_the_cell
 def test_history_works_with_qmaster_down(site):
-    with site.without_qmaster():
-        done = site.sgetools("why", site.older, user=site.alice)
+    site.stop_qmaster()
+    done = site.sgetools("why", site.older, user=site.alice)
     assert "limit_exceeded h_rt" in done.stdout and "qmaster cannot be reached" in done.stderr

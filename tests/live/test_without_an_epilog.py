@@ -14,8 +14,8 @@ echo said by the hook
 echo "$SGE_EXIT_STATUS,$SGE_ABORT_LIMIT,$SGE_GRANTED_gpu,$kept,$reason" >> {directory}/hook.$JOB_ID"""
 
 
-@pytest.fixture(scope="module")
-def site(engine):
+@contextlib.contextmanager
+def make_site():
     with Site() as site:
         site.install()
         (site.directory / "scratch").mkdir(0o755)
@@ -120,6 +120,7 @@ def test_a_job_that_turns_its_output_into_a_fifo_ends(site):
     await_all_released(site)
 
 
+@pytest.mark.spoils_the_cell
 def test_with_no_epilog_the_watcher_does_its_work(site):
     assert "--no-epilog" not in site.install("--no-epilog").stderr
     assert "/epilog" not in site.run(["qconf", "-sq", "all.q"], env={"SGE_SINGLE_LINE": "1"}).stdout
@@ -133,7 +134,9 @@ def test_with_no_epilog_the_watcher_does_its_work(site):
     await_all_released(site)
 
 
+@pytest.mark.spoils_the_cell
 def test_a_watcher_that_was_away_catches_up(site):
+    site.install("--no-epilog")
     with without_watcher(site):
         job = site.finish(site.submit("exec sleep 100", "-l h_rt=1"))
         wait_until(lambda: not site.spool(job).exists(), "the spool directory to go")
@@ -141,7 +144,9 @@ def test_a_watcher_that_was_away_catches_up(site):
 
 
 @needs_root
+@pytest.mark.spoils_the_cell
 def test_the_watcher_writes_only_where_the_owner_may(site):
+    site.install("--no-epilog")
     secret = site.write("secret", "", 0o600)
     job = site.submit(f"ln -sf {secret} $SGE_STDERR_PATH; ln -sf {secret} $SGE_STDOUT_PATH; sleep 1; kill $$")
     hook_saw(site, job)
