@@ -240,8 +240,10 @@ def scratch(patient: Patient) -> Iterator[Finding]:
 
 
 def loader_variables(patient: Patient) -> Iterator[Finding]:
-    program, engine = patient.installation.env_program, patient.cell.engine
-    if engine.capabilities.passes_loader_variables and os.path.exists(program) and not launcher.is_static(program):
+    program, engines = patient.installation.env_program, (patient.cell.engine, patient.installation.engine)
+    # During a change of engine, some hosts still run the one that sgetools was installed on.
+    engine = next((each for each in engines if each.capabilities.passes_loader_variables), None)
+    if engine and os.path.exists(program) and not launcher.is_static(program):
         problem = f"{engine} passes a user's LD_AUDIT to root hooks, and {program} is linked dynamically."
         yield Finding(ERROR, "loader", problem, _AGAIN)
     if program == f"{patient.installation.scripts}/env":

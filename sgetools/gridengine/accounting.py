@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sgetools.gridengine.complexes import parse_resource_list
@@ -17,9 +19,9 @@ _CATEGORY = 39
 # Only the category can hold colons. It ends where `iow`, `pe_taskid` and `maxvmem` follow.
 _AFTER_CATEGORY = re.compile(r":[\d.]+:(NONE|\d+\.[^:]+):([\d.]+)(?=:|$)", re.ASCII)
 _HARD_REQUESTS = re.compile(r"(?:^| )-l (\S+)")
-_UNSET = frozenset(("NONE", "UNKNOWN", "(null)", "-"))
+_UNSET = dict.fromkeys(("NONE", "UNKNOWN", "(null)", "-"), "")
 _LAST_TIME = 2**33
-_END_TIME = rb'(?m)(?:^(?:[^:\n]*:){10}|"end_time": ?)([1-9]\d{8,15})[:,}]'
+_END_TIME = rb'(?m)^(?:(?:[^:\n]*:){10}|\{.*?"end_time": ?)([1-9]\d{8,15})[:,}]'
 
 
 class Entry(NamedTuple):
@@ -87,9 +89,10 @@ class Entry(NamedTuple):
 
     @property
     def requests(self) -> dict[str, str]:
-        return requests_in(self.category)
+        return requests_in(self.category).copy()
 
 
+@lru_cache(maxsize=4096)
 def requests_in(category: str) -> dict[str, str]:
     return parse_resource_list(",".join(_HARD_REQUESTS.findall(f" {category} ".partition(" -soft ")[0])))
 
@@ -112,16 +115,17 @@ def parse_entry(line: bytes) -> Entry | None:
 
 def parse_entries(block: bytes, lines: Iterable[bytes]) -> Iterator[Entry | None]:
     """Return the entries of some lines of a block, given in their order there. None stands for a damaged line."""
-    position = 0
-    for line in lines:
+    position, dated = 0, None
+    for line in filter(None, lines):
         entry = parse_entry(line)
         if entry and not entry.end_time:
+            if dated is None:
+                dated = [(match.start(), epoch_seconds(int(match[1]))) for match in re.finditer(_END_TIME, block)]
             position = block.find(line, position) + len(line.rstrip())
-            if following := re.compile(_END_TIME).search(block, position):
-                time = epoch_seconds(int(following[1]))
-                entry = entry._replace(written_about=time, written_by=time)
-            elif preceding := re.findall(_END_TIME, block):
-                entry = entry._replace(written_about=epoch_seconds(int(preceding[-1])))
+            if (following := bisect_left(dated, (position,))) < len(dated):
+                entry = entry._replace(written_about=dated[following][1], written_by=dated[following][1])
+            elif dated:
+                entry = entry._replace(written_about=dated[-1][1])
         if entry or not is_comment(line):
             yield entry
 
@@ -150,13 +154,15 @@ def _from_fields(text: str) -> Entry:
         raise ValueError("the record is cut short")
     # Since 6.2: arid, ar_submission_time. Then Univa's: job_class, qdel_info, and more.
     _, reservation, _, _, deleted_by, *_ = [*f[_CATEGORY][after.end() :].split(":", 5), "", "", "", ""]
-    return Entry(
-        int(f[5]), int(f[35]), known(after[1]), f[4], f[3], known(f[31]), known(f[0]), known(f[1]),
-        epoch_seconds(int(f[8])), epoch_seconds(int(f[9])), epoch_seconds(int(f[10])), int(f[11]), int(f[12]),
-        float(f[13]), float(f[36]) or float(f[14]) + float(f[15]), float(f[16]) * 1024, float(after[2]), int(f[34]),
-        known(f[33]), known(f[_CATEGORY][: after.start()]), int(reservation or 0),
-        deleted_by if "@" in deleted_by else "",
-    )  # fmt: skip
+    blank = _UNSET.get  # `known`, without the call: this is a report's inner loop.
+    category = f[_CATEGORY][: after.start()]
+    return Entry._make((
+        int(f[5]), int(f[35]), blank(after[1], after[1]), f[4], f[3], blank(f[31], f[31]), blank(f[0], f[0]),
+        blank(f[1], f[1]), epoch_seconds(int(f[8])), epoch_seconds(int(f[9])), epoch_seconds(int(f[10])), int(f[11]),
+        int(f[12]), float(f[13]), float(f[36]) or float(f[14]) + float(f[15]), float(f[16]) * 1024, float(after[2]),
+        int(f[34]), blank(f[33], f[33]), blank(category, category), int(reservation or 0),
+        deleted_by if "@" in deleted_by else "", 0, math.inf,
+    ))  # fmt: skip
 
 
 def _from_json(fields: dict[str, Any]) -> Entry:
@@ -178,4 +184,4 @@ def _from_json(fields: dict[str, Any]) -> Entry:
 
 def known(text: str) -> str:
     """Return the text, or nothing if it is one of the words that stand for no value."""
-    return "" if text in _UNSET else text
+    return _UNSET.get(text, text)

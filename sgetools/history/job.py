@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -51,11 +50,14 @@ class Job(NamedTuple):
 
     def count_states(self) -> dict[str, int]:
         """Return how many tasks are in each state, without going through those that wait."""
-        counts = Counter(map(self._state_of, self._left_the_queue()))
+        counts = dict.fromkeys(STATES, 0)
+        for attempts in self._left_the_queue():
+            counts[self._state_of(attempts)] += 1
         for line in self.listed:
             counts[line.state] += line.task_count
-        counts["unknown"] += max(0, len(self.expected) - sum(counts.values()))
-        return {state: counts[state] for state in STATES if counts[state]}
+        if self.expected:
+            counts["unknown"] += max(0, len(self.expected) - sum(counts.values()))
+        return {state: count for state, count in counts.items() if count}
 
     def last_aborts(self) -> list[Attempt]:
         """Return the last attempt of each task that has failed or is held in error."""

@@ -72,7 +72,7 @@ def _jobs(
     store, is_away = StoreIndex(sources.store, sources.problems), sources.qmaster.is_away
     late = store.jobs_filed_since(unaccounted_since(sources, since))
     for job in sorted({*entries, *queue.listed, *late, *(job for job, own in events.items() if own[-1].time >= since)}):
-        files = read_files(paths, sources.problems) if (paths := store.paths_of_job(job)) else ()
+        files = read_files(paths, sources.problems) if (paths := store.paths_of(job)) else ()
         listed, details = queue.listed.get(job, ()), queue.details.get(job)
         yield from reconcile(Facts(job, entries.get(job, ()), files, events.get(job, ()), listed, details, is_away))
 

@@ -108,18 +108,17 @@ class _Counter:
 
     def count_job(self, counted: Tally, job_id: int, entries: Sequence[Entry]) -> None:
         is_late = job_id in self.late
-        of_its_tasks = (path for task in {entry.task for entry in entries} for path in self._store.paths_of_task(task))
-        paths = self._store.paths_of_job(job_id) if is_late else of_its_tasks
+        tasks = {0} if is_late else {entry.task_id for entry in entries}
+        paths = {path for task in tasks for path in self._store.paths_of(job_id, task)}
         for attempt in self._attempts(job_id, entries, paths):
             if attempt.is_accounted or (is_late and attempt.path and attempt.entry.time >= self._unaccounted_since):
                 self._count(counted, attempt.entry, attempt.outcome)
 
     def _outcome_by_itself(self, entry: Entry) -> Outcome | None:
         """Return an entry's outcome, unless that may depend on more than the entry and its own file."""
-        paths = self._store.paths_of_task(entry.task)
-        if entry.succeeded and not paths:
+        paths = self._store.paths_of(job := entry.job_id, entry.task_id)
+        if not paths and entry.succeeded:
             return COMPLETED
-        job = entry.job_id
         if entry.pe or job in self._events or job in self.late or (entry.task_id and entry.is_bare_sigkill):
             return None
         if not paths:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from sgetools.diagnosis.record import Record
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.host_names import short_name
-from sgetools.gridengine.task_key import TaskKey
 from sgetools.records.abort_reason import MAX_BYTES, parse_record
 from sgetools.records.store import RecordStore
 from sgetools.system.files import list_if_present, read_tail
@@ -82,27 +81,24 @@ class StoreIndex:
         self.filed_jobs = FiledJobs(store, problems) if store and _names_in(store.jobs, problems) else None
         self._paths_by_task = lru_cache(maxsize=256)(self._list_tasks)
 
-    def paths_of_job(self, job_id: int) -> list[str]:
-        if not (self._store and self._has_files(job_id)):
+    def paths_of(self, job_id: int, task_id: int = 0) -> list[str]:
+        """Return the paths of a job's files, or of those of one task of an array."""
+        number = b"%d" % job_id
+        if not self._store or self.filed_jobs is None or number not in self.filed_jobs[number[:-3]]:
             return []
+        if task_id:
+            return self._paths_by_task(job_id).get(str(task_id), [])
         directory = self._store.job_directory(job_id)
         return [f"{directory}/{name}" for name in _names_in(directory, self._problems)]
-
-    def paths_of_task(self, task: TaskKey) -> list[str]:
-        return self._paths_by_task(task.job_id).get(str(task.number), []) if self._has_files(task.job_id) else []
 
     def jobs_filed_since(self, since: float) -> set[int]:
         """Return the jobs whose first file came since then, and their neighbours that got another."""
         buckets = _changed_since(self._store.jobs, since) if self._store else ()
         return {int(job.name) for bucket in buckets for job in _changed_since(bucket.path, since)}
 
-    def _has_files(self, job_id: int) -> bool:
-        number = b"%d" % job_id
-        return self.filed_jobs is not None and number in self.filed_jobs[number[:-3]]
-
     def _list_tasks(self, job_id: int) -> dict[str, list[str]]:
         by_task: dict[str, list[str]] = {}
-        for path in self.paths_of_job(job_id):
+        for path in self.paths_of(job_id):
             by_task.setdefault(path.rpartition("/")[2].partition("-")[2].partition("-")[0], []).append(path)
         return by_task
 

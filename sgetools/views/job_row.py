@@ -16,7 +16,7 @@ from sgetools.records.progress import read_progress
 from sgetools.system.text import printable
 from sgetools.views.rows import Row
 
-_PRIORITY = ("priority", "urgency", "tickets", "posix_priority")
+_PRIORITY = dict.fromkeys(("priority", "urgency", "tickets", "posix_priority"))
 
 
 def row_of(job: Job, is_deferred: bool = False) -> Row | None:
@@ -41,7 +41,7 @@ def row_of(job: Job, is_deferred: bool = False) -> Row | None:
         "requests": source.requests,
         "submission_time": submitted or (job.details or source).submission_time or None,
         **_use(job, attempts, entries, running, None if live else last),
-        **{key: getattr(live, key, None) for key in _PRIORITY},
+        **({key: getattr(live, key) for key in _PRIORITY} if live else _PRIORITY),
     }
 
 
@@ -58,17 +58,17 @@ def _fate(job: Job, live: ListedJob | None, is_deferred: bool) -> Row:
     state = "unknown" if job.may_have_more_tasks else next(iter(counts))
     is_waiting = live is not None and not live.has_started
     why_waiting, eligible = _why_waiting(live, job.details, is_deferred) if live and is_waiting else ("", None)
-    if aborts := job.last_aborts():
+    words = {word for own in job.ended.values() if own[-1].is_abort for word in own[-1].outcome[:2] if word}
+    if words and (aborts := job.last_aborts()):
         chief = Counter(attempt.outcome for attempt in aborts).most_common(1)[0][0]
     else:
         chief = Outcome("pending" if is_waiting else "running" if live else state, "", why_waiting)
-    latest = (own[-1].outcome for own in job.ended.values() if own[-1].is_abort)
     return {
         "state": state,
         "reason": chief.reason,
         "limit": chief.limit or None,
         "diagnosis": chief.label or None,
-        "reasons": sorted({word for outcome in latest for word in (outcome.reason, outcome.limit) if word}),
+        "reasons": sorted(words),
         "eligible": eligible,
         "tasks": sum(counts.values()),
         "task_states": counts,

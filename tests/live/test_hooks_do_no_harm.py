@@ -84,7 +84,7 @@ def test_a_hostile_job_runs(site, hostile_jobs, name):
 @pytest.mark.parametrize("pty", ["-pty y", "-pty n", ""])
 def test_qrsh_starts_the_hooks_with_closed_descriptors(site, pty):
     # Its input stays open, because the end of that hangs a terminal up.
-    command = f"mkfifo input$$; qrsh -now n {pty} 'test $SGE_GRANTED_lic = 1' <>input$$"
+    command = f"mkfifo input$$; qrsh -now n {pty} 'sleep 1; test $SGE_GRANTED_lic = 1' <>input$$"
     done = site.run(["sh", "-c", command], user=site.alice)
     assert done.returncode == 0 and not site.queues_in_error()
 

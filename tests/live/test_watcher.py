@@ -25,7 +25,7 @@ def make_site():
 
 def snapshot(site):
     path = site.home / "records/hosts/node1.json"
-    return json.loads(path.read_text()) if path.exists() else {"jobs": []}
+    return json.loads(path.read_text()) if path.exists() else {"jobs": [], "time": 0}
 
 
 def in_snapshot(site, job):
