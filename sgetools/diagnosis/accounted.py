@@ -74,7 +74,7 @@ def rescheduled(entry: Entry, when: str) -> Verdict:
 
 def _verdict(entry: Entry, evidence: Evidence) -> Verdict:
     proof = f"accounting: failed={entry.failed} exit_status={entry.exit_status}"
-    if entry.failed in failures.SENT_BACK and entry.exit_status != 99:
+    if entry.failed in failures.SENT_BACK and entry.exit_status != failures.EXIT_TO_REQUEUE:
         return rescheduled(entry, after(evidence))
     if entry.deleter:
         return deleted(entry.deleter, after(evidence), f"accounting: deleted_by={entry.deleted_by}")

@@ -10,6 +10,9 @@ SENT_BACK = (MIGRATING, REQUEUED)
 APPLICATION_ERROR = 30
 AFTER_JOB = 100
 
+EXIT_TO_REQUEUE = 99
+"""The exit status by which a job asks to be run again."""
+
 # The steps at which a job fails without ever having run.
 START_FAILURES = {
     1: "the host could not set it up",

@@ -8,6 +8,7 @@ from sgetools.diagnosis.accounted import record_from
 from sgetools.diagnosis.record import Record
 from sgetools.diagnosis.verdict import COMPLETED, Outcome
 from sgetools.gridengine.accounting import Entry
+from sgetools.gridengine.failures import EXIT_TO_REQUEUE
 
 
 class Attempt(NamedTuple):
@@ -24,12 +25,14 @@ class Attempt(NamedTuple):
     def of(cls, record: Record, entry: Entry | None = None, path: str = "") -> Attempt:
         if not entry:
             return cls(_entry_for(record), record.outcome, record, path, is_accounted=False)
-        # A rescheduled attempt's times are only in its file.
+        # A rescheduled attempt's times and exit status are only in its file.
         timed = entry._replace(
             submission_time=entry.submission_time or record.submission_time or 0,
             start_time=entry.start_time or record.start_time or 0,
             end_time=entry.end_time or record.end_time or 0,
         )
+        if not entry.end_time:
+            timed = timed._replace(wallclock=record.wallclock or 0, exit_status=record.exit_status or 0)
         return cls(timed, record.outcome, record, path)
 
     @property
@@ -46,8 +49,14 @@ class Attempt(NamedTuple):
         return self.is_accounted or bool(self.path)
 
     @property
+    def was_sent_back(self) -> bool:
+        """Whether it ran and then went back to the queue, on an order or by its own exit status."""
+        reason = self.outcome.reason
+        return reason == "rescheduled" or (reason == "exit_status" and self.entry.exit_status == EXIT_TO_REQUEUE)
+
+    @property
     def may_run_again(self) -> bool:
-        return self.entry.requeued or self.outcome.reason in ("rescheduled", "start_failed")
+        return self.entry.requeued or self.was_sent_back or self.outcome.reason == "start_failed"
 
 
 def _entry_for(record: Record) -> Entry:

@@ -71,8 +71,8 @@ def _is_unexplained_kill(record: Record) -> bool:
 
 def sent_back(record: Record, case: Case) -> Verdict | None:
     entry = case.entry
-    if entry and entry.failed in failures.SENT_BACK and entry.exit_status != 99 and record.reason in _MAY_BE_ORDERED:
-        return rescheduled(entry, _after(record))
+    if entry and entry.failed in failures.SENT_BACK and entry.exit_status != failures.EXIT_TO_REQUEUE:
+        return rescheduled(entry, _after(record)) if record.reason in _MAY_BE_ORDERED else None
     return None
 
 

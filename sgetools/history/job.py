@@ -71,6 +71,12 @@ class Job(NamedTuple):
         return self.is_array and self.queue_is_away and not self.only_task
 
     @property
+    def may_lack_successes(self) -> bool:
+        """A task that succeeds leaves no file, so an array that has just left the queue is known only in part."""
+        late = (own[-1].path and not own[-1].is_accounted for own in self.ended.values())
+        return self.is_array and not (self.only_task or self.expected) and any(late)
+
+    @property
     def task_step(self) -> int:
         """The step of `-t`: as qstat or an abort-reason file has it, or else the distance between the tasks."""
         if self.details and self.details.task_range:
@@ -89,5 +95,7 @@ class Job(NamedTuple):
     def _state_of(self, attempts: Sequence[Attempt]) -> str:
         """Return the state of a task that qstat does not list."""
         if not attempts or (self.queue_is_away and attempts[-1].may_run_again):
+            return "unknown"
+        if attempts[-1].was_sent_back and not attempts[-1].is_accounted:  # Nor is a later success, then.
             return "unknown"
         return "failed" if attempts[-1].is_abort else "completed"

@@ -27,12 +27,14 @@ def read_job(sources: Sources, job_id: int, task: int | None = None) -> Job:
     jobs = reconcile(_gather(sources, job_id, task or 0))
     if not (jobs or _has_existed(sources, job_id)):
         raise UnknownJob(_nothing_known(sources, f"{job_id}.{task}" if task else str(job_id)))
-    job = jobs[-1] if jobs else Job(job_id, is_array=False, ended={}, only_task=task or 0)
+    job = jobs[-1] if jobs else Job(job_id, is_array=bool(task), ended={}, only_task=task or 0)
     if job.may_have_more_tasks:
         sources.note(f"job {job_id} is an array, and may have more tasks in the queue.")
+    elif job.may_lack_successes:
+        sources.note(f"accounting does not have all of job {job_id}, so tasks that succeeded may be missing.")
     if job.ended or job.listed or job.expected:
         return job
-    if jobs and task and (job.details or not job.queue_is_away) and (job.is_array or task > 1):
+    if jobs and task and ((job.details or not job.queue_is_away) if job.is_array else task > 1):
         raise UnknownJob(f"job {job_id} has no task {task} that is in the queue or accounted.")
     return job._replace(expected=range(task or 1, (task or 1) + 1))
 

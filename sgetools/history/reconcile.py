@@ -150,7 +150,7 @@ def _add_deletions(
             continue
         if task not in ended:
             ended[task] = [_deleted_in_the_queue(events[0], "" if task in sent else " before it started")]
-        elif (last := ended[task][-1]).outcome.reason == "rescheduled" and events[-1].time >= last.entry.end_time - 1:
+        elif (last := ended[task][-1]).was_sent_back and events[-1].time >= last.entry.end_time - 1:
             ended[task].append(_deleted_in_the_queue(events[-1], " after it was sent back to the queue"))
 
 

@@ -96,7 +96,7 @@ def _use(
     # An array began with its first task, and a plain job with its latest attempt.
     began = [run.start_time for run in runs] if job.is_array else [only.start_time] if only else []
     start = _earliest([*began, *(line.start_time for line in running)])
-    end = (final.time or final.written_about) if final else None
+    end = (max(own[-1].entry.time for own in job.ended.values()) or final.written_about) if final else None
     memory = sum([entry.max_vmem for entry in entries])
     if job.details and running:
         reported = (job.details.tasks.get(next(line.task_numbers())) for line in running)
@@ -134,13 +134,12 @@ def _why_waiting(line: ListedJob, details: JobDetails | None, is_deferred: bool)
 def _percent(job: Job, counts: dict[str, int]) -> float | None:
     if job.may_have_more_tasks:
         return None
-    if job.is_array and not job.only_task:
+    context = job.details.context if job.details and job.listed and (job.only_task or not job.is_array) else {}
+    if context and (progress := read_progress(context, job.only_task if job.is_array else None)):
+        return progress.percent
+    if job.is_array:
         return round(100 * (1 - sum(line.task_count for line in job.listed) / sum(counts.values())), 1)
-    if "completed" in counts:
-        return 100
-    task = job.only_task if job.is_array else None
-    progress = read_progress(job.details.context, task) if job.details and job.listed else None
-    return progress.percent if progress else None
+    return 100 if "completed" in counts else None
 
 
 def _wallclock(start: float, end: float | None, only: Entry | None, is_running: bool) -> float | None:

@@ -37,13 +37,14 @@ def list_tasks(job: Job, wanted: TaskFilter) -> list[Row]:
 def _row(job: Job, task: Task) -> Row:
     record = latest_record(job, task)
     progress = read_progress(job.details.context, record.task_id) if job.details and task.state == "running" else None
+    has_stopped = task.attempts and (task.state == "error" or not task.line)
     return {
         "job_id": job.job_id,
         "task_id": task.key.number,
         "name": f"{printable(record.job_name or '')}.{task.key.number}",
         "state": task.state,
         "reason": record.reason,
-        "diagnosis": record.outcome.label if task.state in ("failed", "error") else None,
+        "diagnosis": record.outcome.label if has_stopped and task.attempts[-1].is_abort else None,
         "percent": progress.percent if progress else None,
         "attempts": len(task.attempts) + (task.state in ("running", "suspended")),
         "memory": record.peak_vmem,

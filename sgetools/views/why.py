@@ -45,7 +45,8 @@ class Answer(NamedTuple):
 
     @property
     def label(self) -> str:
-        return "pending held" if self.state == "held" else self.record.outcome.label
+        label = self.record.outcome.label
+        return f"{label} {self.state}" if self.state in ("held", "suspended") else label
 
     def as_json(self) -> Keys:
         return keys_of(self.record) | {key: text for key, text in zip(self._fields[1:], map(str, self[1:])) if text}

@@ -129,7 +129,8 @@ def test_a_forced_deletion_gives_the_file_no_exit_status():
 
 
 def test_a_rescheduled_attempt_gets_its_times_from_its_file():
-    (attempt,) = job_of([timeless()], [file("deleted")]).ended[1]
+    (attempt,) = job_of([timeless()], [file("deleted", exit_status=137)]).ended[1]
+    assert (attempt.entry.wallclock, attempt.entry.exit_status) == (60, 137)
     assert (attempt.entry.submission_time, attempt.entry.start_time, attempt.entry.end_time) == (T, T + 10, T + 70)
 
 
@@ -146,6 +147,7 @@ def test_qmasters_log_says_why_the_latest_attempts_did_not_start():
         ({}, ["deleted by bea"], " before it started."),
         ({"events": [event("sent", 5)]}, ["deleted by bea"], "by bea."),
         ({"entries": [entry(25, 137)]}, ["rescheduled", "deleted by bea"], " after it was sent back to the queue."),
+        ({"entries": [entry(25, 99)]}, ["exit_status 99", "deleted by bea"], " after it was sent back to the queue."),
         ({"entries": [entry(28)]}, ["start_failed"], "entered."),
     ],
 )
@@ -172,6 +174,12 @@ def test_an_error_that_is_not_yet_accounted(error, expected):
     assert told(job) == [expected] and not job.ended[1][0].was_dispatched and job.last_aborts() == job.ended[1]
 
 
+def test_an_array_that_is_known_only_from_files_may_lack_its_successes():
+    failure = file("exit_status", task=3)
+    assert job_of(files=[failure]).may_lack_successes
+    assert not job_of([entry(0, 1, task=3)], [failure]).may_lack_successes
+
+
 ARRAY = [entry(task=1), entry(0, 1, task=3), entry(25, 137, task=5)]
 IN_THE_QUEUE = {"listed": [listed("r", 80, [range(5, 6)]), listed("qw", 0, [range(9, 20, 2)])]}
 
@@ -184,6 +192,7 @@ IN_THE_QUEUE = {"listed": [listed("r", 80, [range(5, 6)]), listed("qw", 0, [rang
         ({"entries": [entry(25, 99, (0, 10, 10))], "listed": [listed("Rr", 10)]}, {"running": 1}),
         ({"details": details()}, {"unknown": 1}),
         ({"entries": [entry(25, 137)]}, {"failed": 1}),
+        ({"files": [file("exit_status", exit_status=99)]}, {"unknown": 1}),
         ({"entries": [entry(25, 137)], "queue_is_away": True}, {"unknown": 1}),
         ({"entries": [entry(0, 1)], "queue_is_away": True}, {"failed": 1}),
         (

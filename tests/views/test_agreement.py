@@ -88,7 +88,6 @@ class History:
         for task in tasks or [0]:
             last = draw(st.sampled_from(FINAL if is_replaced else [*FINAL, "qdel while waiting", *IN_THE_QUEUE]))
             ends = [*draw(st.lists(st.sampled_from(AGAIN), max_size=2)), last]
-            ends = [last] if last == "qdel while waiting" and "exit 99" in ends else ends
             now += draw(st.sampled_from((0, 200)))
             start = now
             for end in ends:
