@@ -109,8 +109,9 @@ WORK = {
     "suspension": Work(
         "on\n",
         r"""
-        job=$(echo 'touch up; until [ -e go ]; do sleep 0.5; done; echo on' | sub); patiently '[ -e up ]'
-        until_state $job r; qmod -sj $job >/dev/null; until_state $job s; touch go
+        job=$(echo 'echo $$ > up; until [ -e go ]; do sleep 0.5; done; echo on' | sub); patiently '[ -s up ]'
+        until_state $job r; qmod -sj $job >/dev/null; until_state $job s
+        patiently 'grep -qs "^State:.T" /proc/$(cat up)/status'; sleep 1; touch go
         qmod -usj $job >/dev/null; gone $job; cat out""",
     ),
     "exit 99": Work("start 1", "echo 'echo start $RESTARTED; [ $RESTARTED = 0 ] && exit 99; true' | run"),
