@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from sgetools.admin import site_files
 from sgetools.diagnosis.advice import site_advice
+from sgetools.diagnosis.site_signatures import site_signatures
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine import qconf
 from sgetools.gridengine.cell import Cell
@@ -84,7 +85,8 @@ def review_settings(draft: str | None) -> Review:
 
 def _section_checks(settings: Settings, complexes: Complexes, directory: str) -> list[Callable[[], object]]:
     document = settings.document
-    return [partial(parse_jsv, document, complexes, directory, None, ""), partial(site_advice, document)]
+    jsv = partial(parse_jsv, document, complexes, directory, None, "")
+    return [jsv, partial(site_advice, document), partial(site_signatures, document)]
 
 
 def _unknown_names(rules: list[Table]) -> Iterator[str]:

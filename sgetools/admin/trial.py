@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import grp
 import os
-import pwd
 import sys
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -25,6 +23,7 @@ from sgetools.jsv.qsub_options import submission_for
 from sgetools.settings.file import read_settings_file
 from sgetools.settings.loading import parse_settings
 from sgetools.settings.tables import SettingsError
+from sgetools.system.privileges import group_name_of
 
 
 class Trial(NamedTuple):
@@ -52,7 +51,7 @@ def try_policy(options: Sequence[str], draft: str | None, user: str, group: str 
         configuration = parse_jsv(document, complexes, os.path.dirname(os.path.abspath(path)), None, kept)
     except SettingsError as error:
         raise SettingsError(f"{path}: {error}") from None
-    group = group or _group_of(user)
+    group = group or group_name_of(user)
     if options and options[0] in ("qsub", "qrsh"):  # A whole command line was pasted.
         interactive, options = interactive or options[0] == "qrsh", options[1:]
     submission = submission_for(
@@ -91,10 +90,3 @@ def _log(job: Job) -> list[str]:
 
 def _failed(job: Job) -> bool:
     return any(level == "ERROR" for level, _ in job.log)
-
-
-def _group_of(user: str) -> str:
-    try:
-        return grp.getgrgid(pwd.getpwnam(user).pw_gid).gr_name
-    except KeyError:
-        return user

@@ -8,7 +8,7 @@ import click
 
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.cell import Cell
-from sgetools.records.progress import Progress, context_for
+from sgetools.records.progress import Progress, context_for, note_in_trace
 
 
 @click.command("progress")
@@ -25,5 +25,7 @@ def command(percent: str, message: tuple[str, ...]) -> None:
     job, task = os.environ.get("JOB_ID", ""), os.environ.get("SGE_TASK_ID", "")
     if not job.isdecimal():
         raise SgetoolsError("JOB_ID is not set: this works inside a job.")
+    if spool_directory := os.environ.get("SGE_JOB_SPOOL_DIR"):
+        note_in_trace(spool_directory, round(number, 2))
     context = context_for(Progress(round(number, 2), " ".join(message)), int(task) if task.isdecimal() else None)
     Cell.from_environment().run("qalter", "-ac", context, job, timeout=10)

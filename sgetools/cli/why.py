@@ -33,7 +33,7 @@ def command(job: str, paths: bool, as_json: bool, accounting: Sequence[str]) -> 
     """Say why a job ended, or why it has not. JOB may also be an output file's name, such as run.sh.o4711."""
     reference = parse_reference(job)
     with open_sources(accounting) as sources:
-        answers = explain(read_job(sources, *reference), sources.site_advice)
+        answers = explain(read_job(sources, *reference), sources)
         if paths:
             files = [answer.path for answer in answers if answer.path]
             if not files:
@@ -68,7 +68,7 @@ def _print_groups(tasks: Sequence[Sequence[Answer]]) -> None:
         ranges = format_ranges(answer.record.task.number for answer in group)
         shown = ranges if len(ranges) <= _MOST_RANGE_TEXT else ranges[:_MOST_RANGE_TEXT].rpartition(",")[0] + ",..."
         print_field("tasks", shown)
-        if group[0].record.reason != "completed":
+        if group[0].record.reason != "completed" or group[0].record.verdict.warning:
             _print_body(group[0], f"task {group[0].record.task_id}")
     earlier = Counter(attempt.label for attempts in tasks for attempt in attempts[:-1])
     if earlier:
@@ -96,8 +96,9 @@ def _print_body(answer: Answer, label: str = "what") -> None:
     ended = f"ended {format_time(record.end_time)}" if record.end_time else ""
     fields = {
         label: record.verdict.message,
-        "error": answer.error,
-        "advice": answer.advice,
+        "warning": record.verdict.warning,
+        "error": "" if record.verdict.cause else answer.error,
+        "advice": answer.remedy.advice,
         "to clear": answer.fix,
         "where": ", ".join(filter(None, (place, ended))),
         "used": ", ".join(filter(None, use)),
@@ -106,3 +107,5 @@ def _print_body(answer: Answer, label: str = "what") -> None:
     for name, text in fields.items():
         if text:
             print_field(name, text)
+    for at, line in enumerate(answer.remedy.lines):
+        print_field("" if at else "output", line)

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from sgetools.diagnosis.evidence import AttemptSetup, Evidence, Limit, Peaks
 from sgetools.diagnosis.phrases import after, killed_at
+from sgetools.diagnosis.program_rules import has_reached
 from sgetools.diagnosis.record import Record
 from sgetools.diagnosis.recording import make_record
 from sgetools.diagnosis.rules import diagnose
@@ -56,6 +57,16 @@ def likeness(entry: Entry) -> tuple[object, ...]:
                 used = entry.max_rss if name.endswith("rss") else entry.max_vmem
                 key.append((name, int(used) > limit.total, limit.total if name.endswith("fsize") else 0))
     return tuple(key)
+
+
+def spent_cpu_limit(task: Entry) -> str:
+    """Return the limit on CPU time that a process of a parallel task has most likely reached, or nothing."""
+    for name, limit in limits_of(task.category, 1).items():
+        # The limit is on each process, and the entry has the sum. That tells if it is near, or if time enough passed.
+        is_one = task.cpu <= 1.1 * limit.value + 1 or has_reached(task.wallclock + 1, limit.value)
+        if name.endswith("_cpu") and has_reached(task.cpu, limit.value) and is_one:
+            return name
+    return ""
 
 
 def deleted(by: str, when: str, proof: str) -> Verdict:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from sgetools.diagnosis.kernel_log import Match
+from sgetools.diagnosis.output import Finding
 from sgetools.diagnosis.record import Record
+from sgetools.diagnosis.script import Script
 from sgetools.gridengine.execd_log import ExecdEvent
 from sgetools.gridengine.spool import Usage
 from sgetools.gridengine.task_key import TaskKey
@@ -51,6 +53,10 @@ class AttemptSetup(NamedTuple):
     stderr_name: str = ""
     """The file's name, if `stderr_path` turns out to be a directory."""
     stderr_offset: int = 0
+    stdout_path: str = ""
+    """Empty under `-j y`, where the error output has all."""
+    stdout_name: str = ""
+    stdout_offset: int = 0
     shepherd_pid: int = 0
     job_pid: int = 0
     group: int = 0
@@ -78,6 +84,17 @@ class Peaks(NamedTuple):
     """Seconds since dispatch, virtual memory and resident memory, thinned out as the job grows older."""
 
 
+class OutputEvidence(NamedTuple):
+    """What was concluded from the job's output files."""
+
+    finding: Finding = Finding()
+    path: str = ""
+    """The file that the finding is in. Its position is a byte offset there."""
+    is_fortran_silent: bool = False
+    """Whether a gfortran program crashed without the report that its runtime gives of any other crash."""
+    disk_is_full: bool = False
+
+
 class Evidence(NamedTuple):
     """What the rules have to go on."""
 
@@ -101,8 +118,14 @@ class Evidence(NamedTuple):
     killed_by_engine: bool = False
     """Whether accounting says that the engine killed it at some limit."""
     peaks: Peaks = Peaks()
-    output_failure: str = ""
-    """What the end of the error output shows, as a key of `signatures.FAILURES`."""
+    output: OutputEvidence = OutputEvidence()
+    script: Script | None = None
+    progress: float = 0
+    """The percentage that the job last reported."""
+    cores: int = 1
+    """Of its host."""
+    ended_at: float = 0
+    """When the shepherd wrote `usage`, to a fraction of a second."""
     oom_kill: Match = Match()
     """The kernel's line on killing one of the job's processes."""
     stack_fault: Match = Match()
@@ -111,3 +134,12 @@ class Evidence(NamedTuple):
     """The step of an array's `-t`, which accounting does not keep."""
     failed_task: Record | None = None
     """The record of a parallel task of this attempt that died."""
+
+    @property
+    def finding(self) -> Finding:
+        return self.output.finding
+
+    def died_of(self, number: int) -> bool:
+        """Return whether the job died of a signal, or a child did by its exit status 128+n or by its output."""
+        usage = self.usage
+        return usage is not None and number in (usage.signal, usage.exit_status - 128, self.finding.signal)

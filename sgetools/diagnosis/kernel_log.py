@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-OOM_KILL, STACK_FAULT = "oom_kill", "stack_fault"
+OOM_KILL, STACK_FAULT, _OTHER_FAULT = "oom_kill", "stack_fault", "other_fault"
 
 # Compiled on first use, since most logs have none of these lines.
 # Seconds since boot: microseconds in /dev/kmsg, and in brackets in dmesg and syslog.
@@ -57,20 +57,24 @@ def parse_kernel_log(text: str, booted: float) -> Iterator[KernelEvent]:
             named = re.findall(_UID, message)
             uid, cgroup = chosen.get(int(match[1]), (int(named[-1]) if named else None, ""))
             yield KernelEvent(when, OOM_KILL, int(match[1]), uid, cgroup, message)
-        elif (match := re.match(_SEGFAULT, message)) and abs(int(match[2], 16) - int(match[3], 16)) <= _STACK_REACH:
-            yield KernelEvent(when, STACK_FAULT, int(match[1]), None, "", message)
+        elif match := re.match(_SEGFAULT, message):
+            is_at_the_stack = abs(int(match[2], 16) - int(match[3], 16)) <= _STACK_REACH
+            yield KernelEvent(when, STACK_FAULT if is_at_the_stack else _OTHER_FAULT, int(match[1]), None, "", message)
 
 
 def match_event(events: Collection[KernelEvent], kind: str, job: Suspect) -> Match:
     """Return the line of this kind that is about the job.
 
-    It is certain by process or cgroup. A process too short-lived to be known counts if it died as the job did.
+    It is certain by process or cgroup. A process too short-lived to be known counts if it died as the job did, and
+    none died nearer to that moment.
     """
-    during = [event for event in events if event.kind == kind and job.start - 1 <= event.time <= job.end + 2]
+    alike = (event for event in events if (event.kind == OOM_KILL) == (kind == OOM_KILL))
+    during = [event for event in alike if job.start - 1 <= event.time <= job.end + 2]
+    during.sort(key=lambda event: abs(event.time - job.end))
     for event in during:
         if event.pid in job.pids or (job.cgroup and job.cgroup in event.cgroup.split("/")):
-            return Match(event.text, certain=True)
+            return Match(event.text, certain=True) if event.kind == kind else Match()
     for event in during:
         if event.time >= job.end - 2 and event.uid in (None, job.uid) and not (job.cgroup and event.cgroup):
-            return Match(event.text)
+            return Match(event.text) if event.kind == kind else Match()
     return Match()

@@ -26,6 +26,6 @@ def failed_task_among(records: Iterable[Record], start: float, end: float, was_k
 def blame(task: Record) -> Verdict:
     """Return the verdict on a job that ended because this task of it died."""
     there = task.verdict
-    message = f"Its parallel task on {task.host} died, which ended the job. There: {there.message}"
+    message = f"Its parallel task on {task.host or 'another host'} died, which ended the job. There: {there.message}"
     verdict = Verdict("parallel_task_failed", there.confidence or INFERRED, message, there.evidence)
-    return verdict._replace(task_host=task.host, task_reason=task.reason).with_limit_of(there)
+    return verdict._replace(task_host=task.host, task_reason=task.reason, cause=there.cause).with_limit_of(there)

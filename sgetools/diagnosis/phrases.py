@@ -5,7 +5,7 @@ from __future__ import annotations
 import signal
 
 from sgetools.diagnosis.evidence import Evidence, Limit
-from sgetools.diagnosis.verdict import OBSERVED, Verdict
+from sgetools.diagnosis.verdict import Verdict
 from sgetools.gridengine.limits import TIME_LIMITS, format_amount
 from sgetools.gridengine.values import format_duration
 
@@ -51,8 +51,3 @@ def killed_at(evidence: Evidence, name: str, limit: Limit, used: float | None, c
     else:
         cause = f"it reached {describe(name, limit)}"
     return over_limit(name, limit, used, confidence, f"Killed{after(evidence)} because {cause}.", proof)
-
-
-def not_started(step: str, detail: str, proof: str) -> Verdict:
-    """Return the verdict on a job that failed at one of the steps before its start."""
-    return Verdict("start_failed", OBSERVED, f"Never started: {step}{f' ({detail})' if detail else ''}.", proof)

@@ -17,11 +17,16 @@ class Reason(NamedTuple):
     detail: str = "limit"
     """The key of the record that follows the name in a label."""
     is_told: bool = True
-    """Whether the owner is told of it in the job's error output."""
+    """Whether the owner is told of it in the job's error output, even with no cause or warning to name."""
 
 
 _ABORTS = (
-    Reason("limit_exceeded", "The job reached a limit.", "Ask for more{per_slot}: qsub -l {limit}={suggested}", JOB),
+    Reason(
+        "limit_exceeded",
+        "The job reached a limit.",
+        "Compare what the job used with the queue's limits: qconf -sq {queue}",
+        JOB,
+    ),
     Reason(
         "out_of_memory",
         "The host ran out of memory, and the kernel killed a process of the job.",
@@ -42,7 +47,7 @@ _ABORTS = (
         "Look in the job's output for what happened on that host.",
         JOB,
     ),
-    Reason("start_failed", "It never ran.", "Correct this and submit it again.", JOB),
+    Reason("start_failed", "It never ran.", "Correct this.", JOB),
     Reason(
         "host_failure",
         "Its host went down.",
@@ -67,7 +72,7 @@ _ABORTS = (
     Reason("unknown", "The evidence is missing, or is not yet accounted."),
 )
 _OTHERS = (
-    Reason("completed", "It exited with status 0."),
+    Reason("completed", "It exited with status 0.", is_told=False),
     Reason("running", "It has started and not yet ended."),
     Reason("pending", "It waits in the queue."),
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from sgetools.diagnosis.reasons import reason_named
@@ -35,6 +36,10 @@ class Record(NamedTuple):
     largest_process: str | None = None
     memory_samples: str | None = None
     task_step: int | None = None
+    limits: str | None = None
+    progress: float | None = None
+    output_file: str | None = None
+    output_offset: int | None = None
     later_keys: tuple[tuple[str, str], ...] = ()
     """Those of a file that a later release wrote, as text."""
 
@@ -51,6 +56,17 @@ class Record(NamedTuple):
         key = reason_named(self.reason).detail
         detail = getattr(self.verdict if key in Verdict._fields else self, key)
         return Outcome(self.reason, self.verdict.limit or "", f"{self.reason} {detail}" if detail else self.reason)
+
+    @property
+    def requested_limits(self) -> dict[str, int]:
+        """The limits that the job asked for or got by default, as for `qsub -l`."""
+        return {name: int(value) for name, value in re.findall(r"(?a)\b([hs]_[a-z]+)=(\d{1,19})\b", self.limits or "")}
+
+    @property
+    def samples(self) -> list[tuple[int, int, int]]:
+        """The watcher's samples: seconds since dispatch, and bytes of virtual and of resident memory."""
+        found = re.findall(r"(?a)\b(\d{1,12}):(\d{1,12}):(\d{1,12})\b", self.memory_samples or "")
+        return [(int(at), int(vmem) << 20, int(rss) << 20) for at, vmem, rss in found]
 
     def with_verdict(self, verdict: Verdict) -> Record:
         return self._replace(verdict=verdict)

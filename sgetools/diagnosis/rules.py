@@ -1,24 +1,23 @@
 """The one pure function from evidence to verdict, shared by the epilog, the watcher and `why`.
 
 Each rule recognises one way of dying. The first in RULES that answers wins, so a rule may assume that those before
-it found nothing. To add a way of dying, write a rule, place it in RULES, and add its case to
+it found nothing. To add a way of dying, write a rule, place it in RULES or PROGRAM_RULES, and add its case to
 tests/diagnosis/test_rules.py.
 """
 
 from __future__ import annotations
 
-from signal import SIGKILL, SIGSEGV, SIGUSR1, SIGXCPU, SIGXFSZ
+from signal import SIGKILL, SIGUSR1, SIGXCPU
 
 from sgetools.diagnosis.evidence import Evidence, Limit
 from sgetools.diagnosis.parallel import blame
-from sgetools.diagnosis.phrases import after, describe, killed_at, not_started, over_limit, signal_name, wallclock
-from sgetools.diagnosis.signatures import FAILURES, FILE_TOO_LARGE
+from sgetools.diagnosis.phrases import after, killed_at, signal_name, wallclock
+from sgetools.diagnosis.program_rules import PROGRAM_RULES, from_output
+from sgetools.diagnosis.start_failures import not_started
 from sgetools.diagnosis.verdict import INFERRED, OBSERVED, Verdict
 from sgetools.gridengine.execd_log import CANNOT_START, LIMIT, SHEPHERD_FAILED, SHEPHERD_LOST, SPOOL_FAILED, ExecdEvent
 from sgetools.gridengine.failures import APPLICATION_ERROR, REQUEUED, START_FAILURES
 
-MEMORY_RLIMITS = ("h_vmem", "s_vmem", "h_data", "s_data")
-FILE_RLIMITS = ("h_fsize", "s_fsize")
 # execd's clock, the shepherd's and the log's each drop fractions of a second.
 _SLACK = 2
 # How soon after a warning signal a job must end for the signal to count as the cause.
@@ -33,17 +32,6 @@ def diagnose(evidence: Evidence) -> Verdict | None:
         if verdict := rule(evidence):
             return None if verdict.reason == "completed" else verdict
     return Verdict("unknown", INFERRED, "It ended, but left nothing that says how.", "the shepherd wrote no usage file")
-
-
-def _died_of(evidence: Evidence, number: int) -> bool:
-    """Return whether the job died of a signal, or passed on the status 128+n of a child that did."""
-    usage = evidence.usage
-    return usage is not None and (usage.signal == number or usage.exit_status == 128 + number)
-
-
-def _lowest(evidence: Evidence, names: tuple[str, ...]) -> tuple[str, Limit] | None:
-    limits = evidence.attempt.limits
-    return min(((name, limits[name]) for name in names if name in limits), key=lambda x: x[1].total, default=None)
 
 
 def _limit_events(evidence: Evidence, hardness: str) -> list[ExecdEvent]:
@@ -90,7 +78,7 @@ def never_started(evidence: Evidence) -> Verdict | None:
         return Verdict("start_failed", OBSERVED, f"Never started: {evidence.refusal}.", "the prolog refused it")
     step = START_FAILURES.get(code, "the prolog sent it back")
     detail = evidence.complaint or (logged.text if logged else "")
-    return not_started(step, detail, f"the shepherd gave up with failed={code}")
+    return not_started(step, detail, f"the shepherd gave up with failed={code}", evidence.script)
 
 
 def reservation_ended(evidence: Evidence) -> Verdict | None:
@@ -146,7 +134,7 @@ def soft_limit_logged(evidence: Evidence) -> Verdict | None:
     if not (usage := evidence.usage):
         return None
     for event in reversed(_limit_events(evidence, "s_")):
-        if _died_of(evidence, SIGUSR1 if event.limit == "s_rt" else SIGXCPU):
+        if evidence.died_of(SIGUSR1 if event.limit == "s_rt" else SIGXCPU):
             if usage.end_time - event.time <= _SOON:
                 return _logged_limit(evidence, event, OBSERVED if usage.signal else INFERRED)
             if not usage.signal and event.task_number:  # The script went on after its child had died.
@@ -188,54 +176,6 @@ def killed_on_request(evidence: Evidence) -> Verdict | None:
     return Verdict("deleted", INFERRED, message, "the shepherd was told to kill it, and execd logged no limit")
 
 
-def out_of_memory(evidence: Evidence) -> Verdict | None:
-    kill, usage = evidence.oom_kill, evidence.usage
-    if not (kill.text and usage and (kill.certain or _died_of(evidence, SIGKILL))):
-        return None
-    message = f"Ended{after(evidence)} because the kernel ran out of memory and killed a process of it."
-    confidence = OBSERVED if kill.certain and _died_of(evidence, SIGKILL) else INFERRED
-    return Verdict("out_of_memory", confidence, message, f"kernel: {kill.text}")
-
-
-def cpu_limit_by_the_kernel(evidence: Evidence) -> Verdict | None:
-    if not (usage := evidence.usage):
-        return None
-    for name, number in (("s_cpu", SIGXCPU), ("h_cpu", SIGXCPU), ("h_cpu", SIGKILL)):
-        if (limit := evidence.attempt.limits.get(name)) and _died_of(evidence, number):
-            used = max(usage.cpu, evidence.peaks.cpu)
-            # The kernel kills by clock ticks and reports by a finer clock, which reads lower on a busy host.
-            if used >= limit.total - min(0.3 * limit.total, max(2.5, 0.03 * limit.total)):
-                proof = f"died of {signal_name(number)} with {used:.2f} s of CPU time"
-                return killed_at(evidence, name, limit, round(used, 2), INFERRED, proof)
-    return None
-
-
-def file_too_large(evidence: Evidence) -> Verdict | None:
-    signalled = _died_of(evidence, SIGXFSZ)
-    if not (lowest := _lowest(evidence, FILE_RLIMITS)) or not (signalled or evidence.output_failure == FILE_TOO_LARGE):
-        return None
-    message = f"Stopped{after(evidence)} because it tried to make a file larger than {describe(*lowest)}."
-    proof = "died of SIGXFSZ" if signalled else f"its error output ends with {FAILURES[FILE_TOO_LARGE][0]}"
-    return over_limit(*lowest, None, INFERRED, message, proof)
-
-
-def stack_overflow(evidence: Evidence) -> Verdict | None:
-    limit = evidence.attempt.limits.get("h_stack")
-    if not (limit and evidence.stack_fault.text and _died_of(evidence, SIGSEGV)):
-        return None
-    message = f"Crashed{after(evidence)} because its stack outgrew {describe('h_stack', limit)}."
-    return over_limit("h_stack", limit, None, INFERRED, message, f"kernel: {evidence.stack_fault.text}")
-
-
-def allocation_failed(evidence: Evidence) -> Verdict | None:
-    lowest = _lowest(evidence, MEMORY_RLIMITS)
-    if not lowest or evidence.output_failure in ("", FILE_TOO_LARGE):
-        return None
-    message = f"Failed{after(evidence)} because it asked for more memory than {describe(*lowest)} allows."
-    proof = f"its error output ends with {FAILURES[evidence.output_failure][0]}"
-    return over_limit(*lowest, None, INFERRED, message, proof)
-
-
 def died_of_signal(evidence: Evidence) -> Verdict | None:
     if not (evidence.usage and evidence.usage.signal):
         return None
@@ -249,6 +189,9 @@ def exited_non_zero(evidence: Evidence) -> Verdict | None:
     status = evidence.usage.exit_status
     meaning = {99: ", which asks Grid Engine to run it again", 100: ", which asks Grid Engine to hold it in error"}
     message = f"Exited by itself with status {status}{after(evidence)}{meaning.get(status, '')}."
+    if number := evidence.finding.signal:
+        message += f" A process of it died of {signal_name(number)}."
+        return from_output(evidence, Verdict("exit_status", OBSERVED, message))
     if 128 < status < 160:
         message += f" A shell exits with that when its last command died of {signal_name(status - 128)}."
     return Verdict("exit_status", OBSERVED, message, f"usage: exit_status={status}")
@@ -267,11 +210,7 @@ RULES = (
     limit_reached_without_a_log,
     parallel_task_failed,
     killed_on_request,
-    out_of_memory,
-    cpu_limit_by_the_kernel,
-    file_too_large,
-    stack_overflow,
-    allocation_failed,
+    *PROGRAM_RULES,
     died_of_signal,
     exited_non_zero,
 )

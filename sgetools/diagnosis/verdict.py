@@ -22,6 +22,13 @@ class Verdict(NamedTuple):
     task_host: str | None = None
     task_reason: str | None = None
     by: str | None = None
+    cause: str | None = None
+    subject: str | None = None
+    """The path that the cause's remedy is about."""
+    needed: float | None = None
+    """The bytes that the job lacked, as far as its output says."""
+    signature: str | None = None
+    warning: str | None = None
 
     def with_limit_of(self, other: Verdict) -> Verdict:
         """Return this verdict with the other's limit and amounts."""
@@ -31,6 +38,7 @@ class Verdict(NamedTuple):
             used=other.used,
             limit_source=other.limit_source,
             limit_slots=other.limit_slots,
+            needed=other.needed,
         )
 
 

@@ -33,6 +33,7 @@ class JobNotes(NamedTuple):
     provided: dict[str, str] = {}
     """The variables that name its devices and its scratch directory."""
     slave_rules: SlaveRules = USUAL_RULES
+    stdout_offset: int = 0
 
     def granted(self, spool: JobSpool) -> dict[str, float]:
         """Return each consumable's total on the job's master host."""
@@ -62,7 +63,8 @@ def read_notes(spool: JobSpool) -> JobNotes | None:
     provided = {key[1:]: value for key, value in fields.items() if key.startswith("$")}
     requests, offset = Requests.loads(fields["requests"]), int(fields["stderr_offset"])
     rules = SlaveRules(*(digit == "1" for digit in fields.get("slave_rules", "")))
-    return JobNotes(fields["owner"], requests, offset, fields["refusal"], fields["source"], provided, rules)
+    notes = JobNotes(fields["owner"], requests, offset, fields["refusal"], fields["source"], provided, rules)
+    return notes._replace(stdout_offset=int(fields.get("stdout_offset", 0)))
 
 
 def signed_notes(spool: JobSpool, key: bytes, environment: list[bytes]) -> JobNotes | None:

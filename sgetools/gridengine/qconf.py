@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import tempfile
 from collections.abc import Iterable, Mapping
 
 from sgetools.gridengine.cell import Cell, parse_attributes
+from sgetools.gridengine.limits import LIMITS
 from sgetools.gridengine.values import parse_number
 from sgetools.system.text import encode
 
@@ -31,6 +33,21 @@ def host_configurations(cell: Cell) -> dict[str, dict[str, str]]:
 def queue(cell: Cell, name: str, timeout: float = 30) -> dict[str, str]:
     """A cluster queue, or with `queue@host` the values in force on that host."""
     return parse_attributes(cell.run("qconf", "-sq", name, timeout=timeout))
+
+
+def queues(cell: Cell) -> dict[str, dict[str, str]]:
+    """Return all cluster queues by name, in one request."""
+    return parse_queues(cell.run("qconf", "-sq", "*", check=False))
+
+
+def parse_queues(text: str) -> dict[str, dict[str, str]]:
+    return {queue["qname"]: queue for queue in map(parse_attributes, re.split(r"(?m)^(?=qname\s)", text)[1:])}
+
+
+def highest_limits(queue: Mapping[str, str]) -> dict[str, float]:
+    """Return each finite limit of a cluster queue, as on the host where it is highest."""
+    limits = {name: max(map(parse_number, split_overrides(queue[name]).values())) for name in LIMITS if name in queue}
+    return {name: value for name, value in limits.items() if value < math.inf}
 
 
 def parallel_environment(cell: Cell, name: str) -> dict[str, str]:

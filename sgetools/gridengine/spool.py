@@ -21,6 +21,7 @@ from sgetools.system.files import read_if_present
 from sgetools.system.text import decode, encode
 
 MAX_FILE_BYTES = 16 << 20
+SHEPHERD = "sge_shepherd"
 _SMALL = 1 << 16
 # The shepherd reads `environment` with fgets into 10000 bytes, and takes what is left of a line as the next one.
 _SHEPHERD_LINE = 9999
@@ -151,15 +152,23 @@ class JobSpool:
     def host_slots(self) -> int:
         return self.slots_by_host.get(self.host) or 1
 
-    def stderr_path(self) -> str:
-        """A file, or a directory that holds it under `default_stderr_name`. It is the user's text: open it as them."""
-        path = self.config("stdout_path" if self.config("merge_stderr") == "1" else "stderr_path")
+    @property
+    def merges_output(self) -> bool:
+        return self.config("merge_stderr") == "1"
+
+    def output_path(self, stream: str) -> str:
+        """Return the file of `out` or `err`, or a directory that holds it. It is the user's text: open it as them."""
+        path = self.config("stdout_path" if self.merges_output else f"std{stream}_path")
         return path and os.path.join(self.config("cwd") or "/nonexistent", path)
 
-    def default_stderr_name(self) -> str:
-        stream = "o" if self.config("merge_stderr") == "1" else "e"
+    def output_name(self, stream: str) -> str:
+        """Return the name that the file of `out` or `err` has in a directory."""
         task = f".{self.task_number}" if self.is_array else ""
-        return f"{self.config('job_name')}.{stream}{self.job_id}{task}"
+        return f"{self.config('job_name')}.{'o' if self.merges_output else stream[0]}{self.job_id}{task}"
+
+    @property
+    def has_our_epilog(self) -> bool:
+        return any(re.match(r"\S+ -i \S+/epilog(?: |$)", command) for command in self.config_values.get("epilog", ()))
 
     def usage(self) -> Usage | None:
         """None until the job has ended, and for a job that never started."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from sgetools.diagnosis.accounted import record_from
+from sgetools.diagnosis.peaks import highest
 from sgetools.diagnosis.record import Record
 from sgetools.diagnosis.verdict import COMPLETED, Outcome
 from sgetools.gridengine.accounting import Entry
@@ -38,6 +39,13 @@ class Attempt(NamedTuple):
     @property
     def record(self) -> Record:
         return self.settled or record_from(self.entry)
+
+    @property
+    def peak_vmem(self) -> float:
+        """As its record has it, and 0 if unknown."""
+        if self.settled or self.is_abort:
+            return self.record.peak_vmem or 0
+        return highest(self.entry.max_vmem, self.entry.max_rss)
 
     @property
     def is_abort(self) -> bool:

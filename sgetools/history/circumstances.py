@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from sgetools.diagnosis.accounted import outcome_from, record_from
+from sgetools.diagnosis.accounted import outcome_from, record_from, spent_cpu_limit
 from sgetools.diagnosis.record import Record
 from sgetools.gridengine.accounting import Entry
 from sgetools.gridengine.host_names import short_name
@@ -32,6 +32,10 @@ class Circumstances:
         self._failed_tasks: dict[int, list[Record]] = defaultdict(list)
         for record in _failed_parallel_tasks(facts):
             self._failed_tasks[record.task.number].append(record)
+        self._spent_tasks: dict[int, list[Entry]] = defaultdict(list)
+        for entry in facts.entries:
+            if entry.pe_task and spent_cpu_limit(entry):
+                self._spent_tasks[entry.task.number].append(entry)
         self._mass_kills = _mass_kills(facts.entries)
 
     def cases(self, task: int, pairs: Sequence[Pair], queued_since: float | None) -> list[Case]:
@@ -49,6 +53,7 @@ class Circumstances:
                 start_failure=logged.pop() if logged else None,
                 killed_with=self._mass_kills.get(int(entry.end_time), "") if entry and entry.is_bare_sigkill else "",
                 goes_on=bool(cases) or (queued_since is not None and queued_since > began + 1),
+                spent_tasks=self._spent_tasks.get(task, ()),
             )
             cases.append(case)
         return cases[::-1]

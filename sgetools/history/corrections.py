@@ -9,10 +9,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sgetools.diagnosis.accounted import deleted, record_from, rescheduled
+from sgetools.diagnosis.accounted import deleted, limits_of, record_from, rescheduled, spent_cpu_limit
 from sgetools.diagnosis.parallel import MAY_FOLLOW_A_TASKS_DEATH, blame, failed_task_among
-from sgetools.diagnosis.phrases import not_started
+from sgetools.diagnosis.peaks import with_believable_peaks
+from sgetools.diagnosis.phrases import describe, over_limit
 from sgetools.diagnosis.record import Record
+from sgetools.diagnosis.signatures import MPICH, OPEN_MPI
+from sgetools.diagnosis.start_failures import not_started
 from sgetools.diagnosis.verdict import INFERRED, Verdict
 from sgetools.gridengine import failures
 from sgetools.gridengine.accounting import Entry
@@ -20,6 +23,7 @@ from sgetools.gridengine.reporting import JobEvent
 from sgetools.gridengine.values import format_duration
 
 _SLACK = 2
+_KILLED_FOR_CPU = (137, 152)
 # What a kill on request looks like, to a host or in accounting.
 _MAY_BE_ORDERED = ("deleted", "signal", "unknown")
 
@@ -37,12 +41,14 @@ class Case(NamedTuple):
     """The other tasks of its array that were killed at the same moment, in words."""
     goes_on: bool = False
     """Whether the task was in the queue again afterwards."""
+    spent_tasks: Sequence[Entry] = ()
+    """The entries of its parallel tasks that used up their CPU time, however they ended."""
 
 
 def settle(case: Case) -> Record:
     record = _merged(case)
     verdict = next(filter(None, (correction(record, case) for correction in CORRECTIONS)), None)
-    return record.with_verdict(verdict) if verdict else record
+    return with_believable_peaks(record.with_verdict(verdict) if verdict else record)
 
 
 def _merged(case: Case) -> Record:
@@ -54,11 +60,14 @@ def _merged(case: Case) -> Record:
     accounted = record_from(entry)
     if not filed or (filed.reason == "unknown" and filed.verdict.confidence == INFERRED):
         return accounted
+    if filed.reason == "completed" and not entry.succeeded:
+        return accounted
     if entry.was_forced:
         return filed
     if filed.verdict.limit and filed.verdict.limit == accounted.verdict.limit and not filed.verdict.limit_value:
         filed = filed.with_verdict(filed.verdict.with_limit_of(accounted.verdict))
-    return filed.filled_from(accounted)
+    vmem, rss = max(filed.peak_vmem or 0, entry.max_vmem), max(filed.peak_rss or 0, accounted.peak_rss or 0)
+    return filed.filled_from(accounted)._replace(peak_vmem=vmem, peak_rss=rss)
 
 
 def _after(record: Record) -> str:
@@ -95,6 +104,24 @@ def ended_by_a_parallel_task(record: Record, case: Case) -> Verdict | None:
     return blame(task) if task else None
 
 
+def rank_at_its_cpu_limit(record: Record, case: Case) -> Verdict | None:
+    """The kernel kills an MPI rank on another host. Its task is MPI's daemon, which reports that and exits with 0."""
+    entry, filed = case.entry, case.filed
+    lost_a_rank = record.exit_status in _KILLED_FOR_CPU or record.verdict.signature in (OPEN_MPI, MPICH)
+    if not (entry and entry.pe and lost_a_rank and record.reason == "exit_status"):
+        return None
+    tasks = [task for task in case.spent_tasks if entry.start_time - 1 <= task.start_time <= entry.end_time]
+    if filed:  # Under accounting_summary, the job's entry has its tasks' use.
+        tasks.append(entry._replace(host="", cpu=entry.cpu - (filed.cpu or 0)))
+    for task in tasks:
+        if name := spent_cpu_limit(task):
+            limit, used = limits_of(task.category, 1)[name], round(task.cpu, 2)
+            proof = f"accounting: {used} s of CPU time there, and the job ended as for a rank that is killed"
+            there = over_limit(name, limit, used, INFERRED, f"A rank reached {describe(name, limit)}.", proof)
+            return blame(Record(record.job_id, there, host=task.host or None))
+    return None
+
+
 def limit_in_accounting(record: Record, case: Case) -> Verdict | None:
     """A kill that the host could not explain, where the engine itself says that it enforced a limit."""
     entry = case.entry
@@ -128,6 +155,7 @@ CORRECTIONS = (
     sent_back,
     deleted_by_someone,
     ended_by_a_parallel_task,
+    rank_at_its_cpu_limit,
     limit_in_accounting,
     killed_with_its_array,
     killed_and_queued_again,

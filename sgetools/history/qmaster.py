@@ -85,7 +85,7 @@ class Qmaster:
         return self._ask(qconf.scheduler, {})
 
     def queues(self) -> dict[str, dict[str, str]]:
-        return self._ask(lambda cell: {name: qconf.queue(cell, name) for name in qconf.names(cell, "-sql")}, {})
+        return self._ask(qconf.queues, {})
 
     def _ask(self, request: Callable[[Cell], T], nothing: T) -> T:
         """Make a long request, after a cheap one that finds a hung qmaster out within seconds."""

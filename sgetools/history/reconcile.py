@@ -12,12 +12,14 @@ from collections.abc import Sequence
 
 from sgetools.diagnosis.accounted import deleted, outcome_from
 from sgetools.diagnosis.record import Record
+from sgetools.diagnosis.start_failures import not_started
 from sgetools.diagnosis.verdict import INFERRED, OBSERVED, Verdict
 from sgetools.gridengine.accounting import Entry
 from sgetools.gridengine.failures import is_about_a_path
 from sgetools.gridengine.job_details import TaskDetails
 from sgetools.gridengine.job_list import ListedJob
 from sgetools.gridengine.reporting import DELETED, JobEvent
+from sgetools.gridengine.trace import without_arguments
 from sgetools.history.attempt import Attempt
 from sgetools.history.circumstances import Circumstances
 from sgetools.history.corrections import settle
@@ -46,7 +48,11 @@ def _history_of(facts: Facts) -> Job:
     listed = [line for line in listed if not _has_ended(line, ended)]
     for line in listed:
         for task in line.task_numbers() if line.state == "error" else ():
-            ended.setdefault(task, [_in_error(facts, line, task)])
+            errors = facts.details.tasks.get(task, TaskDetails()).errors if facts.details else ()
+            if task in ended:
+                ended[task][-1] = _with_its_cause(ended[task][-1], errors)
+            else:
+                ended[task] = [_in_error(facts, line, task, errors)]
     _add_deletions(ended, facts, listed, is_array, circumstances)
     expected = (facts.details.task_range or range(1, 2)) if facts.details else range(0)
     if facts.task:
@@ -120,9 +126,17 @@ def _has_ended(line: ListedJob, ended: dict[int, list[Attempt]]) -> bool:
     return entry.end_time >= int(line.start_time) and (entry.start_time or math.inf) >= line.start_time - 1
 
 
-def _in_error(facts: Facts, line: ListedJob, task: int) -> Attempt:
+def _with_its_cause(attempt: Attempt, errors: Sequence[str]) -> Attempt:
+    """Return an attempt that never started, with the cause in qstat's error if nothing else has named one."""
+    record = attempt.record
+    if record.reason != "start_failed" or record.verdict.cause or not errors:
+        return attempt
+    verdict = not_started("", without_arguments(errors[-1].strip()), "qstat")
+    return attempt._replace(settled=record.with_verdict(verdict)) if verdict.cause else attempt
+
+
+def _in_error(facts: Facts, line: ListedJob, task: int, errors: Sequence[str]) -> Attempt:
     """Return the attempt that put a task in error state, for the seconds before accounting has it."""
-    errors = facts.details.tasks.get(task, TaskDetails()).errors if facts.details else ()
     verdict, status = Verdict("start_failed", OBSERVED, "Grid Engine put it in error state."), None
     if errors and is_about_a_path(errors[-1]):
         message = "Grid Engine put it in error state, before it started or just after it ended. Ask again in a minute."

@@ -7,7 +7,7 @@ import pwd
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from sgetools.diagnosis.advice import usable_site_advice
+from sgetools.diagnosis.advice import SiteWords, site_words
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine import accounting, reporting
 from sgetools.gridengine.cell import Cell
@@ -80,8 +80,8 @@ class Sources:
         return RecordStore(self.settings.records) if self.settings else None
 
     @cached_property
-    def site_advice(self) -> dict[str, str]:
-        return usable_site_advice(self.settings.document) if self.settings else {}
+    def site_words(self) -> SiteWords:
+        return site_words(self.settings.document) if self.settings else SiteWords()
 
     @cached_property
     def accounting(self) -> Journal:

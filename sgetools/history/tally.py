@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Union
 
-from sgetools.diagnosis.accounted import likeness, outcome_from
+from sgetools.diagnosis.accounted import likeness, outcome_from, spent_cpu_limit
 from sgetools.diagnosis.verdict import COMPLETED, Outcome
 from sgetools.gridengine.accounting import Entry, known, parse_entries
 from sgetools.gridengine.accounting_totals import Grouping, add_successes
@@ -95,7 +95,8 @@ class _Counter:
                     entry = entry._replace(written_about=latest)
                 latest = entry.end_time or latest
                 if entry.pe_task:
-                    if entry.failed and could_end_its_job(entry, blamed_tasks(self._events.get(entry.job_id, ()))):
+                    blamed = blamed_tasks(self._events.get(entry.job_id, ())) if entry.failed else ()
+                    if could_end_its_job(entry, blamed) or spent_cpu_limit(entry):
                         unsettled.append(entry)
                 elif outcome := self._outcome_by_itself(entry):
                     self._count(counted, entry, outcome)

@@ -1,16 +1,17 @@
-"""`state/complexes`: a copy of `qconf -sc`, so that nothing has to ask qmaster for it per job."""
+"""`state/complexes` and `state/queues`: copies of `qconf -sc` and `-sq`, so that nothing asks qmaster per job."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import re
 import time
 
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.complexes import Complexes, parse_complexes
 from sgetools.home.places import Home
-from sgetools.system.files import write_atomically
+from sgetools.system.files import read_if_present, write_atomically
 from sgetools.system.text import decode, encode
 
 
@@ -28,9 +29,22 @@ def current_complexes(home: Home, cell: Cell, max_age: float, *, save: bool = Tr
     complexes, age = read_cached(home)
     if age < max_age:
         return complexes, age
-    text = cell.run("qconf", "-sc", timeout=10)
+    both = cell.run("qconf", "-sc", "-sq", "*", timeout=10, check=False)  # A cell may have no queue.
+    text, *queues = re.split(r"(?m)^(?=qname +\S+ *$)", both)
     complexes = parse_complexes(text)
     if save:
         with contextlib.suppress(OSError):  # A full disk is no reason to go without them.
             write_atomically(home.complexes, encode(text))
+            write_atomically(home.queues, encode("".join(queues)))
     return complexes, 0
+
+
+def read_cached_queue_limits(home: Home) -> dict[str, dict[str, float]]:
+    """Return each cluster queue's finite limits, or nothing without a readable copy."""
+    from sgetools.gridengine.qconf import highest_limits, parse_queues
+
+    try:
+        queues = parse_queues(decode(read_if_present(home.queues, 16 << 20)))
+        return {name: highest_limits(queue) for name, queue in queues.items()}
+    except SgetoolsError:
+        return {}

@@ -17,6 +17,7 @@ class Home:
         self.state = f"{path}/state"
         self.key = f"{self.state}/key"
         self.complexes = f"{self.state}/complexes"
+        self.queues = f"{self.state}/queues"
         self.installation = f"{self.state}/install.json"
         self.last_good_settings = f"{self.state}/last-good.toml"
         self.optional_prolog = f"{self.state}/optional-prolog"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from typing import TYPE_CHECKING
 
 from sgetools.gridengine.trace import mentions_a_kill
@@ -38,7 +39,7 @@ def run_epilog(context: HookContext) -> int:
 def _record(context: HookContext) -> Record | None:
     spool, record = context.spool, None
     usage = spool.usage()
-    if not usage or usage.exit_status or usage.signal or mentions_a_kill(spool):
+    if not usage or usage.exit_status or usage.signal or mentions_a_kill(spool) or _may_have_lost_a_step(context):
         from sgetools.hooks.reporting import record_abort
 
         record = record_abort(context)
@@ -47,6 +48,14 @@ def _record(context: HookContext) -> Record | None:
     if (record or judged.watcher_silence(context.node) > judged.WATCHER_IS_GONE) and outbox.waiting(context.node):
         _deliver(context)
     return record
+
+
+def _may_have_lost_a_step(context: HookContext) -> bool:
+    if not (os.fstat(1).st_size or os.fstat(2).st_size):
+        return False
+    from sgetools.hooks.dead_steps import may_have_lost_a_step
+
+    return may_have_lost_a_step(context.spool)
 
 
 def _deliver(context: HookContext) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 
 from sgetools.grants.job_notes import JobNotes, signed_notes, write_notes
 from sgetools.grants.requests import REASON_FILE_VARIABLE, Requests
@@ -17,8 +16,6 @@ from sgetools.node.job_output import fifo_streams, own_path, tell
 from sgetools.node.owed_epilog import OwedEpilog, write_owed
 from sgetools.node.refusal import ERROR_STATUS, Refusal, decide, turn_away
 from sgetools.system.processes import set_time_limit
-
-_OUR_EPILOG = re.compile(r"\S+ -i \S+/epilog(?: |$)")
 
 
 def run_prolog(context: HookContext) -> int:
@@ -65,7 +62,7 @@ def _refuse(context: HookContext, refusal: Refusal, notes: JobNotes) -> int:
 
 def _leave_work_for_the_end(context: HookContext, notes: JobNotes | None) -> None:
     spool = context.spool
-    expects_epilog = any(_OUR_EPILOG.match(command) for command in spool.config_values.get("epilog", ()))
+    expects_epilog = spool.has_our_epilog
     # Only a watcher would ever take the note of a job whose epilog fails to run.
     if (not expects_epilog or judged.has_watcher(context.node)) and (owner := notes.owner if notes else ""):
         identity = spool.job_id, spool.task_number, spool.dispatched, spool.number("pid"), owner
@@ -90,7 +87,7 @@ def _establish(context: HookContext, lines: list[bytes]) -> JobNotes | None:
             raise Refusal(f"{context.spool.host} cannot tell what it was granted: {error}", requeue=True) from None
         tell(f"cannot tell what this job was granted: {error}")
         return None
-    return notes._replace(stderr_offset=os.fstat(2).st_size)
+    return notes._replace(stderr_offset=os.fstat(2).st_size, stdout_offset=os.fstat(1).st_size)
 
 
 def _signed(context: HookContext, lines: list[bytes]) -> JobNotes | None:

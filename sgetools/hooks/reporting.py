@@ -19,13 +19,13 @@ _WATCHER_WAIT = 1
 
 
 def record_abort(context: HookContext) -> Record | None:
-    """Conclude an attempt that may not have succeeded. Return its record, if it did not."""
+    """Conclude an attempt that may not have succeeded, or not in every step. Return its record, if it needs one."""
     spool = context.spool
     evidence = read_evidence(spool, read_attempt(spool, read_notes(spool)))
     if evidence.usage and diagnose(evidence):
         _await_watcher(context)
     if record := conclude(spool, evidence, context.home, context.node, context.settings):
-        tell_owner(context.settings, record)
+        tell_owner(context.home, context.admin, context.settings, record)
     return record
 
 

@@ -2,25 +2,43 @@
 
 from __future__ import annotations
 
-from sgetools.diagnosis.advice import advise, usable_site_advice
+from sgetools.diagnosis.advice import advise, site_words
 from sgetools.diagnosis.reasons import reason_named
 from sgetools.diagnosis.record import Record
+from sgetools.diagnosis.suggestion import Suggestion, suggest
+from sgetools.home.places import Home
 from sgetools.node.job_output import tell
 from sgetools.settings.loading import Settings
+from sgetools.system.children import Errand
+from sgetools.system.privileges import Account
 
 
-def tell_owner(settings: Settings, record: Record) -> None:
+def tell_owner(home: Home, admin: Account, settings: Settings, record: Record) -> None:
     """Add the reason and the advice to the job's error output."""
-    if settings.tell_user and reason_named(record.reason).is_told:
-        job = record.task.as_typed(is_array=bool(record.task_id))
-        advice = advise(record, usable_site_advice(settings.document))
-        tell(*filter(None, (f"job {job}: {record.verdict.message}", advice, f"details: sgetools why {job}")))
+    verdict = record.verdict
+    if not (settings.tell_user and (reason_named(record.reason).is_told or verdict.cause or verdict.warning)):
+        return
+    job, suggested = record.task.as_typed(is_array=bool(record.task_id)), suggest(record)
+    if suggested.requests and _is_in_doubt(record, suggested, home, admin, settings):
+        suggested = Suggestion()
+    advice = advise(record, site_words(settings.document), suggested, is_in_error=None)
+    tell(*filter(None, (f"job {job}: {verdict.warning or verdict.message}", advice, f"details: sgetools why {job}")))
+
+
+def _is_in_doubt(record: Record, suggested: Suggestion, home: Home, admin: Account, settings: Settings) -> bool:
+    from sgetools.node.doubt import is_in_doubt
+
+    try:  # The home may hang.
+        return bool(Errand(lambda: b"y" * is_in_doubt(record, suggested.requests, home, settings), admin).result(2))
+    except OSError:
+        return True
 
 
 def outcome_variables(exit_status: int | None, record: Record | None, path: str) -> dict[str, str]:
     """Return the variables that tell an epilog hook how the job ended. `path` is where the record can be read."""
     from sgetools.grants.requests import REASON_FILE_VARIABLE
 
+    record = record if record and record.reason != "completed" else None
     return {
         "SGE_ABORT_REASON": record.reason if record else "",
         "SGE_ABORT_LIMIT": (record.verdict.limit or "") if record else "",

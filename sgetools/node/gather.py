@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import pwd
 import time
@@ -11,15 +12,18 @@ from sgetools.diagnosis import kernel_log
 from sgetools.diagnosis.evidence import AttemptSetup, Evidence
 from sgetools.diagnosis.parallel import MAY_FOLLOW_A_TASKS_DEATH, failed_task_among
 from sgetools.diagnosis.phrases import wallclock
-from sgetools.diagnosis.rules import FILE_RLIMITS, MEMORY_RLIMITS, diagnose
+from sgetools.diagnosis.rules import diagnose
+from sgetools.diagnosis.site_signatures import usable_site_signatures
 from sgetools.grants.job_notes import read_notes
 from sgetools.gridengine.execd_log import CANNOT_START, ExecdEvent, recent_events
 from sgetools.gridengine.spool import JobSpool
 from sgetools.gridengine.trace import complaint_in, kill_was_requested
 from sgetools.home.places import Home, NodeState
-from sgetools.node.error_output import read_failure
+from sgetools.node.job_script import read_script
 from sgetools.node.kernel_ring import read_kernel_events
+from sgetools.node.output_evidence import examine_output
 from sgetools.records.abort_reason import dump_record, parse_record
+from sgetools.records.progress import progress_in_trace
 from sgetools.records.store import RecordStore
 from sgetools.settings.loading import Settings
 from sgetools.system.children import Errand
@@ -46,6 +50,10 @@ def read_evidence(spool: JobSpool, attempt: AttemptSetup, more_events: Iterable[
         usage=spool.usage(),  # Last: if this is still there, so were the others.
         has_log=os.path.exists(f"{spool.execd_spool}/messages"),
     )
+    with contextlib.suppress(OSError):
+        evidence = evidence._replace(ended_at=os.path.getmtime(f"{spool.path}/usage"))
+    if not evidence.usage or evidence.usage.exit_status or evidence.kill_requested or not spool.has_our_epilog:
+        evidence = evidence._replace(script=read_script(spool), progress=progress_in_trace(spool))
     events = {*recent_events(spool.execd_spool, attempt.job_id), *more_events}
     return evidence._replace(events=tuple(sorted(event for event in events if concerns(event, attempt))))
 
@@ -58,11 +66,13 @@ def concerns(event: ExecdEvent, attempt: AttemptSetup) -> bool:
     return same_task and event.time >= attempt.dispatched // 1000
 
 
-def look_further(evidence: Evidence, home: Home, node: NodeState, settings: Settings) -> Evidence:
+def look_further(spool: JobSpool, evidence: Evidence, home: Home, node: NodeState, settings: Settings) -> Evidence:
     """Add the evidence that is costly to get, where it could change the verdict."""
     verdict, attempt, ran = diagnose(evidence), evidence.attempt, wallclock(evidence)
-    if not verdict or ran is None:
+    if ran is None:
         return evidence
+    if not verdict:
+        return evidence if attempt.pe_task else _with_output(spool, evidence, settings)
     at_run_time = verdict.limit in ("h_rt", "s_rt") or verdict.reason == "reservation_ended"
     unexplained = not verdict.limit_value or ran < verdict.limit_value - 2
     if unexplained and (at_run_time or (verdict.reason == "deleted" and not evidence.has_log)):
@@ -71,11 +81,16 @@ def look_further(evidence: Evidence, home: Home, node: NodeState, settings: Sett
         evidence = evidence._replace(attempt=with_queue_limits(attempt, ran, home, node))
     if verdict.reason in MAY_FOLLOW_A_TASKS_DEATH and attempt.spans_hosts:
         evidence = _with_failed_task(evidence, RecordStore(settings.records), Account.owning(node.execd_spool))
-    if verdict.reason in ("signal", "exit_status"):
-        evidence = _with_kernel_log(evidence, settings.kernel_log)
-        if attempt.limits.keys() & {*MEMORY_RLIMITS, *FILE_RLIMITS}:
-            evidence = evidence._replace(output_failure=read_failure(attempt))
+    if verdict.reason in ("signal", "exit_status") or verdict.cause:
+        evidence = _with_output(spool, evidence, settings)
     return evidence
+
+
+def _with_output(spool: JobSpool, evidence: Evidence, settings: Settings) -> Evidence:
+    evidence = evidence._replace(script=evidence.script or read_script(spool), cores=os.cpu_count() or 1)
+    output = examine_output(spool, evidence, usable_site_signatures(settings.document).table)
+    evidence = evidence._replace(output=output)
+    return _with_kernel_log(evidence, settings.kernel_log) if output.finding.signal or diagnose(evidence) else evidence
 
 
 def _with_kernel_log(evidence: Evidence, path: str) -> Evidence:
@@ -87,7 +102,9 @@ def _with_kernel_log(evidence: Evidence, path: str) -> Evidence:
     except KeyError:
         uid = None
     pids = {attempt.job_pid, *evidence.peaks.pids}
-    job = kernel_log.Suspect(usage.start_time, usage.end_time, pids, attempt.cgroup, uid)
+    # On NFS, the file's time is by the server's clock.
+    ended = evidence.ended_at if abs(evidence.ended_at - usage.end_time) < 2 else usage.end_time
+    job = kernel_log.Suspect(usage.start_time, ended, pids, attempt.cgroup, uid)
     return evidence._replace(
         oom_kill=kernel_log.match_event(events, kernel_log.OOM_KILL, job),
         stack_fault=kernel_log.match_event(events, kernel_log.STACK_FAULT, job),

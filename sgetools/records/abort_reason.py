@@ -22,6 +22,7 @@ _KEYS = ("job_id", "task_id", "pe_task_id", *Verdict._fields, *_FACTS)
 _NUMBERS = frozenset(
     ("format", "job_id", "task_id", "limit_value", "used", "limit_slots", "exit_status", "failed", "slots", "task_step")
     + ("submission_time", "start_time", "end_time", "wallclock", "cpu", "peak_vmem", "peak_rss", "reservation")
+    + ("needed", "progress", "output_offset")
 )
 
 Keys = dict[str, Union[str, float]]

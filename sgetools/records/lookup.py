@@ -36,10 +36,11 @@ class ReasonFile(NamedTuple):
 
 
 def find_files(store: RecordStore, job_id: int, task: int | None, problems: list[str]) -> list[ReasonFile]:
-    """Return the files of a job or of one of its tasks, oldest first. What cannot be read is named in `problems`."""
-    directory = store.job_directory(job_id)
-    names = [name for name in _names_in(directory, problems) if not task or name.startswith(f"{job_id}-{task}-")]
-    return read_files((f"{directory}/{name}" for name in names), problems)
+    """Return the files of a job or of one of its tasks, warnings too, oldest first. Trouble is named in `problems`."""
+    directories = store.job_directory(job_id), store.job_directory(job_id, store.warnings)
+    prefix = f"{job_id}-{task}-" if task else ""
+    paths = [f"{each}/{name}" for each in directories for name in _names_in(each, problems) if name.startswith(prefix)]
+    return read_files(paths, problems)
 
 
 def read_files(paths: Iterable[str], problems: list[str]) -> list[ReasonFile]:

@@ -6,10 +6,13 @@ turns in a fixed number of entries: `progress.5=69:42:...` is task 69.
 
 from __future__ import annotations
 
+import contextlib
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import quote_plus, unquote_plus
 
+from sgetools.gridengine.spool import JobSpool
 from sgetools.system.text import printable
 
 MAX_MESSAGE = 200
@@ -40,3 +43,15 @@ def read_progress(context: Mapping[str, str], task_id: int | None) -> Progress |
         )
     except ValueError:
         return None
+
+
+def note_in_trace(spool_directory: str, percent: float) -> None:
+    """Leave the percentage on the job's host, in the one file there that the job may write. Advice on time uses it."""
+    with contextlib.suppress(OSError), open(f"{spool_directory}/trace", "a") as trace:
+        trace.write(f"sgetools progress {percent:g}\n")
+
+
+def progress_in_trace(spool: JobSpool) -> float:
+    """Return the percentage that `note_in_trace` last left, or 0."""
+    found = re.findall(r"(?am)^sgetools progress (\d{1,3}(?:\.\d{1,2})?)$", spool.read("trace"))
+    return min(float(found[-1]), 100) if found else 0

@@ -18,7 +18,7 @@ def prune_if_due(store: RecordStore, keep_days: float) -> None:
         return
     store.write(stamp, setting)
     cutoff = time.time() - keep_days * _DAY
-    for directory in (store.jobs, store.allocations, store.hosts):
+    for directory in (store.jobs, store.allocations, store.warnings, store.hosts):
         _prune(directory, cutoff, depth=2)
 
 

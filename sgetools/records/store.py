@@ -6,7 +6,7 @@ import os
 
 from sgetools.system.files import write_atomically
 
-ALLOCATION_SUFFIX = "+slots"
+ALLOCATION_SUFFIX, WARNING_SUFFIX = "+slots", "+warning"
 
 
 class RecordStore:
@@ -14,6 +14,7 @@ class RecordStore:
         self.directory = directory
         self.jobs = f"{directory}/jobs"
         self.allocations = f"{directory}/allocations"
+        self.warnings = f"{directory}/warnings"
         self.hosts = f"{directory}/hosts"
 
     def job_directory(self, job_id: int, tree: str = "") -> str:
@@ -22,7 +23,7 @@ class RecordStore:
 
     def path_of(self, name: str) -> str:
         """Return where a file belongs that is named after its attempt."""
-        tree = self.allocations if name.endswith(ALLOCATION_SUFFIX) else self.jobs
+        tree = {ALLOCATION_SUFFIX: self.allocations, WARNING_SUFFIX: self.warnings}.get(name[name.rfind("+") :], "")
         return f"{self.job_directory(int(name.partition('-')[0]), tree)}/{name}"
 
     def write(self, path: str, data: bytes, *, replace: bool = True) -> None:

@@ -24,7 +24,10 @@ from sgetools.system.files import list_if_present, read_if_present, write_atomic
 
 FORMAT = 1
 _HOOK_TIMEOUT = 20
-_SECTIONS = ("format", "records", "hooks", "watcher", "advice", "jsv", "rule", "devices", "scratch", "prolog", "epilog")
+_SECTIONS = (
+    "format", "records", "hooks", "watcher", "advice", "signature", "jsv", "rule", "devices", "scratch", "prolog",
+    "epilog",
+)  # fmt: skip
 
 
 class Settings(NamedTuple):

@@ -6,16 +6,20 @@ import os
 import stat
 
 
-def read_tail(path: str, limit: int, *, start: int = 0) -> bytes:
-    """Return at most the last `limit` bytes of a regular file, and none before `start`. Never blocks on a FIFO."""
+def read_tail(path: str, limit: int) -> bytes:
+    """Return at most the last `limit` bytes of a regular file. Never blocks on a FIFO."""
+    return read_range(path, None, limit)
+
+
+def read_range(path: str, start: int | None, limit: int) -> bytes:
+    """Return at most `limit` bytes of a regular file, from `start` or with None the last."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
     try:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
             raise OSError(f"{path} is not a regular file")
-        # A file that is shorter than `start` was truncated since, so all of it is new.
-        offset = max(status.st_size - limit, start if start <= status.st_size else 0)
-        return os.pread(descriptor, status.st_size - offset, offset)
+        offset = max(status.st_size - limit, 0) if start is None else min(start, status.st_size)
+        return os.pread(descriptor, min(limit, status.st_size - offset), offset)
     finally:
         os.close(descriptor)
 

@@ -34,6 +34,16 @@ class Account(NamedTuple):
 ROOT = Account(0, 0)
 
 
+def group_name_of(user: str) -> str:
+    """Return the name of a user's primary group or, for one that this host does not know, the user's own."""
+    import grp
+
+    try:
+        return grp.getgrgid(pwd.getpwnam(user).pw_gid).gr_name
+    except (KeyError, ValueError):
+        return user
+
+
 class acting_as:
     """A block in which root has this account's file rights, since NFS gives root none. Blocks may nest."""
 

@@ -97,7 +97,7 @@ def _use(
     began = [run.start_time for run in runs] if job.is_array else [only.start_time] if only else []
     start = _earliest([*began, *(line.start_time for line in running)])
     end = (max(own[-1].entry.time for own in job.ended.values()) or final.written_about) if final else None
-    memory = sum([entry.max_vmem for entry in entries])
+    memory = sum([attempt.peak_vmem for attempt in attempts] + [entry.max_vmem for entry in job.parallel_entries])
     if job.details and running:
         reported = (job.details.tasks.get(next(line.task_numbers())) for line in running)
         memory += sum(task.usage.get("maxvmem", 0) for task in reported if task)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
-from sgetools.diagnosis.advice import advise
+from sgetools.diagnosis.advice import can_be_cleared
 from sgetools.diagnosis.record import Record
 from sgetools.diagnosis.verdict import INFERRED, OBSERVED, Verdict
 from sgetools.gridengine.failures import APPLICATION_ERROR, REQUEUED, is_about_a_path
@@ -14,9 +14,11 @@ from sgetools.gridengine.job_details import TaskDetails
 from sgetools.gridengine.job_list import ListedJob
 from sgetools.gridengine.values import format_duration
 from sgetools.history.job import Job, Task
-from sgetools.records.abort_reason import Keys, keys_of
+from sgetools.history.sources import Sources
+from sgetools.records.abort_reason import keys_of
 from sgetools.system.text import printable
 from sgetools.views.columns import format_time
+from sgetools.views.remedies import Remedies, Remedy
 
 _NOT_YET = (
     "It has left the queue and is not yet accounted. Grid Engine writes that a few seconds after a job ends, "
@@ -27,6 +29,7 @@ _REMOVED = (
     "It is no longer in the queue: it was deleted, or Grid Engine removed it, as it does with DRMAA and interactive "
     "jobs that cannot start. Submit it again, and if this goes on, tell the admins."
 )
+_HELD_BY = {"user": "qhold or qsub -h", "operator": "an operator", "system": "a manager"}
 _STRANDED = (
     "It has run to its end, so do not clear the error: that would run it again. It is in error only because it removed "
     "or closed its working or output directory, where the epilog had to start."
@@ -38,23 +41,30 @@ class Answer(NamedTuple):
 
     record: Record
     path: str = ""
-    advice: str = ""
+    remedy: Remedy = Remedy()
     state: str = ""
     error: str = ""
     fix: str = ""
 
     @property
     def label(self) -> str:
-        label = self.record.outcome.label
+        label, verdict = self.record.outcome.label, self.record.verdict
+        if verdict.warning:
+            return f"{label} with a warning"
         return f"{label} {self.state}" if self.state in ("held", "suspended") else label
 
-    def as_json(self) -> Keys:
-        return keys_of(self.record) | {key: text for key, text in zip(self._fields[1:], map(str, self[1:])) if text}
+    def with_advice(self, advice: str) -> Answer:
+        return self._replace(remedy=self.remedy._replace(advice=advice))
+
+    def as_json(self) -> dict[str, Any]:
+        more = {"path": self.path, **self.remedy._asdict(), "state": self.state, "error": self.error, "fix": self.fix}
+        return keys_of(self.record) | {key: value for key, value in more.items() if value}
 
 
-def explain(job: Job, site_advice: Mapping[str, str]) -> list[Answer]:
+def explain(job: Job, sources: Sources) -> list[Answer]:
     """Return the answers by task, and oldest first within each."""
-    return [answer for task in job.tasks() for answer in _answers(job, task, site_advice)]
+    remedies = Remedies(sources)
+    return [answer for task in job.tasks() for answer in _answers(job, task, remedies)]
 
 
 def latest_record(job: Job, task: Task) -> Record:
@@ -67,42 +77,68 @@ def latest_record(job: Job, task: Task) -> Record:
 
 
 def group_by_outcome(answers: Iterable[Answer]) -> list[list[Answer]]:
-    """Return each task's last answer, grouped by label. The commonest abort comes first, and successes last."""
-    groups: dict[str, list[Answer]] = {}
+    """Return each task's last answer, grouped by label and cause. The commonest abort is first, successes last."""
+    groups: dict[object, list[Answer]] = {}
     for answer in {answer.record.task_id: answer for answer in answers}.values():
-        groups.setdefault(answer.label, []).append(answer)
+        verdict = answer.record.verdict
+        groups.setdefault((answer.label, verdict.cause, answer.state == "held" and verdict.message), []).append(answer)
     ranks = {"running": 1, "pending": 2, "completed": 3}
     return sorted(groups.values(), key=lambda group: (ranks.get(group[0].record.reason, 0), -len(group)))
 
 
-def _answers(job: Job, task: Task, site_advice: Mapping[str, str]) -> list[Answer]:
+def _answers(job: Job, task: Task, remedies: Remedies) -> list[Answer]:
+    stuck = task.attempts[-1] if task.state == "error" else None
     answers = [
-        Answer(attempt.record, attempt.path, advise(attempt.record, site_advice) if attempt.is_abort else "")
-        for attempt in task.attempts
+        Answer(each.record, each.path if each.is_abort else "", remedies.for_attempt(each, is_in_error=each is stuck))
+        for each in task.attempts
     ]
-    if task.state == "error":
+    if stuck:
         return [*answers[:-1], _in_error(job, task, answers[-1])]
     if task.line:
-        is_on_hold = task.state == "held" and not task.line.waits_for
-        return [*answers, Answer(latest_record(job, task), state=task.state, fix=f"qrls {job.job_id}" * is_on_hold)]
+        return [*answers, _in_the_queue(job, task, task.line)]
     if not answers:
         return [Answer(latest_record(job, task))]
     last = answers[-1]
     if task.state == "unknown":
         return [*answers[:-1], last._replace(state=task.state)]
     if last.record.reason == "start_failed" and last.record.failed in (REQUEUED, APPLICATION_ERROR) and not job.details:
-        return [*answers[:-1], last._replace(advice=_REMOVED)]
+        return [*answers[:-1], last.with_advice(_REMOVED)]
     return answers
+
+
+def _in_the_queue(job: Job, task: Task, line: ListedJob) -> Answer:
+    answer = Answer(latest_record(job, task), state=task.state)
+    holds = _holds(job, task, line)
+    if by_admins := [kind for kind in holds if kind != "user"]:
+        flags = "".join(kind[0] for kind in by_admins)
+        who = "a manager" if "system" in holds else "an operator or a manager"
+        answer = answer.with_advice(f"Ask the admins. Only {who} can release this hold, with qrls -h {flags}.")
+    return (
+        answer._replace(fix=f"qrls {task.key.as_typed(job.is_array and bool(job.only_task))}")
+        if holds == ["user"]
+        else answer
+    )
+
+
+def _holds(job: Job, task: Task, line: ListedJob) -> list[str]:
+    """Return the kinds of hold on a task, as `qhold -h` names them."""
+    if line.state != "held":
+        return []
+    known = job.details.holds if job.details else {}
+    return [kind for kind, ranges in known.items() if any(task.key.number in tasks for tasks in ranges)]
 
 
 def _in_error(job: Job, task: Task, last: Answer) -> Answer:
     errors = job.details.tasks.get(task.key.number, TaskDetails()).errors if job.details else ()
     name = task.key.as_typed(job.is_array)
-    answer = last._replace(state="error", error=printable(" ".join(errors)), fix=f"qmod -cj {name}")
+    fix = f"qmod -cj {name}" if can_be_cleared(last.record) else f"qdel {name}"
+    answer = last._replace(state="error", error=printable(" ".join(errors)), fix=fix)
     at_a_path = bool(errors) and is_about_a_path(errors[-1])
     if not task.attempts[-1].was_dispatched:  # Until it is accounted, nobody knows whether it has run.
-        return answer._replace(advice="", fix="" if at_a_path else answer.fix)
-    return answer._replace(advice=_STRANDED, fix=f"qdel {name}") if at_a_path and last.record.start_time else answer
+        return answer.with_advice("")._replace(fix="" if at_a_path else fix)
+    return (
+        answer.with_advice(_STRANDED)._replace(fix=f"qdel {name}") if at_a_path and last.record.start_time else answer
+    )
 
 
 def _about(job: Job, task: Task, verdict: Verdict) -> Record:
@@ -123,10 +159,12 @@ def _running(job: Job, task: Task, line: ListedJob) -> Record:
 
 def _pending(job: Job, task: Task, line: ListedJob) -> Record:
     details = job.details
-    if line.waits_for:
-        message = f"Held: it waits for job {', '.join(line.waits_for[:10])}."
-    elif line.state == "held":
-        message = "Held by qhold or qsub -h."
+    holds = [_HELD_BY[kind] for kind in _holds(job, task, line)]
+    waits = f"it waits for job {', '.join(line.waits_for[:10])}" if line.waits_for else ""
+    if holds:
+        message = f"Held by {' and by '.join(holds)}{f', and {waits}' * bool(waits)}."
+    elif waits or line.state == "held":
+        message = f"Held: {waits}." if waits else "Held."
     elif details and details.not_before > time.time():
         message = f"Waits for its start time, {format_time(details.not_before)}."
     elif details and details.scheduler_says:

@@ -64,7 +64,7 @@ class Recorder:
         if not evidence.usage and _is_being_removed(spool):
             return
         evidence = evidence._replace(shepherd_lost=not has_shepherd and not gave_up)
-        if diagnose(evidence):
+        if diagnose(evidence) or not (spool.pe_task or spool.has_our_epilog):  # Else the epilog looks for a dead step.
             self._aborts.append(_Abort(spool, job, evidence))
         else:
             self._conclude(spool, None)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import psutil
 
+from sgetools.gridengine.spool import SHEPHERD
 from sgetools.system.privileges import ROOT, acting_as
 from sgetools.system.processes import groups_of
 from sgetools.watcher.jobs import ProcessSample, TrackedJob
@@ -56,10 +57,11 @@ class Sampler:
 def _measure(process: psutil.Process) -> ProcessSample | None:
     with process.oneshot():
         memory, times, state = process.memory_info(), process.cpu_times(), process.status()
-        if state == psutil.STATUS_ZOMBIE:
+        name = process.name()
+        if state == psutil.STATUS_ZOMBIE or name == SHEPHERD:  # Its child has yet to become the job.
             return None
         cpu = round(times.user + times.system + times.children_user + times.children_system, 2)
+        if name.isdecimal():  # A spooled script goes by its job's number.
+            name = os.path.basename(process.exe())
         # psutil completes a long name from the command line, which is not ours to publish.
-        return ProcessSample(
-            process.pid, os.getpgid(process.pid), process.name()[:15], state, memory.vms, memory.rss, cpu
-        )
+        return ProcessSample(process.pid, os.getpgid(process.pid), name[:15], state, memory.vms, memory.rss, cpu)

@@ -86,7 +86,7 @@ class StandIn:
         if ending.record or has_hooks:
             _take_over_output(owed)
         if ending.record:
-            tell_owner(settings, ending.record)
+            tell_owner(home, self._admin, settings, ending.record)
         if has_hooks:
             variables = owed.variables | outcome_variables(*ending)
             try:

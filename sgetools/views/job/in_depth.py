@@ -17,6 +17,8 @@ from sgetools.views.job import usage
 from sgetools.views.job.activity import activity_of
 from sgetools.views.job.allocation import slots_by_host
 from sgetools.views.job.files import output_tails
+from sgetools.views.job.waste import Waste
+from sgetools.views.room import Cluster, Requests, Room
 from sgetools.views.rows import Row
 
 _WITH_AN_END = ("failed", "completed", "error", "unknown")
@@ -48,7 +50,6 @@ class InDepth:
         progress = read_progress(details.context, array_task) if details and self._task else None
         used = self._used()
         bars = usage.bars(used, row["requests"], row["slots"], self._complexes) if used else []
-        is_sound = self._running or row["state"] == "completed"
         names = (job.job_id, array_task, row["name"], row["owner"], row["host"] or "")
         return {
             "properties": self._properties(),
@@ -64,7 +65,7 @@ class InDepth:
             "progress": progress and progress._asdict(),
             "time_left": self._time_left(bars),
             "usage": [bar._asdict() for bar in bars],
-            "waste": usage.waste(bars, row["slots"], is_running=bool(self._running)) if bars and is_sound else [],
+            "waste": self._waste(used, bars) if used else [],
             "processes": [process | {"host": seen["host"]} for seen in self._seen for process in seen["processes"]],
             **self._memory_over_time(),
             "activity": activity_of(job, row["submission_time"]),
@@ -80,8 +81,27 @@ class InDepth:
             return usage.Used(max(0, round(time.time() - running.start_time)), cpu, vmem, rss)
         if not self._ended or self._job.listed or not (record := self._ended.record).start_time:
             return None
-        used = usage.used_by(self._ended.entry, self._job.parallel_entries)
-        return used._replace(vmem=max(used.vmem, record.peak_vmem or 0), rss=max(used.rss, record.peak_rss or 0))
+        entry = self._ended.entry
+        if self._ended.is_abort:
+            entry = entry._replace(max_vmem=record.peak_vmem or 0, max_rss=record.peak_rss or 0)
+        return usage.used_by(entry, self._job.parallel_entries)
+
+    def _waste(self, used: usage.Used, bars: list[usage.Bar]) -> list[str]:
+        row, ended = self._row, self._ended
+        waste = Waste(used, bars, row["requests"], row["slots"], ended.entry.pe if ended else "", self._complexes)
+        if not ended:
+            return waste.of_a_running_job()
+        if ended.is_abort or ended.record.verdict.warning:
+            return []
+        cluster = Cluster(self._sources)
+
+        def allows(slots: int, requests: Requests) -> bool:
+            return not Room(cluster, ended.entry, slots, slots if is_on_one_host else 1)(requests).objection
+
+        is_on_one_host = (
+            len(self._allocations) == 1 and all(self._allocations.values()) and not self._job.parallel_entries
+        )
+        return waste.of_a_finished_job(allows, is_on_one_host=is_on_one_host)
 
     def _time_left(self, bars: list[usage.Bar]) -> float | None:
         limit = (bars[0].available if bars else None) or next((job["limits"].get("h_rt") for job in self._seen), None)
@@ -138,9 +158,7 @@ class InDepth:
         if not self._ended:
             return {"memory_samples": [], "memory_limit": requested}
         record = self._ended.record
-        verdict, texts = record.verdict, (record.memory_samples or "").split(",")
-        points = [[int(number(part)) for part in text.split(":")] for text in texts]
-        samples = [[point[0], point[1] << 20, point[2] << 20] for point in points if len(point) == 3]
+        verdict, samples = record.verdict, [list(sample) for sample in record.samples]
         at_memory = (verdict.limit or "").endswith(("vmem", "rss", "data")) and not verdict.task_host
         if samples and at_memory and verdict.used:  # execd's own last look, which the watcher may not have had.
             samples.append([max(samples[-1][0], int(record.wallclock or 0)), int(verdict.used), samples[-1][2]])

@@ -22,7 +22,7 @@ class JobView(NamedTuple):
 
 
 def describe_job(sources: Sources, job: Job) -> JobView:
-    answers = explain(job, sources.site_advice)
+    answers = explain(job, sources)
     if not (row := row_of(job)):
         raise UnknownJob(f"job {job.job_id}: {answers[-1].record.verdict.message}")
     is_restricted = not sources.may_see_all_of(row["owner"])
