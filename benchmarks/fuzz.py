@@ -20,8 +20,11 @@ from pathlib import Path
 from support import CAPTURES, CHECKOUT
 
 from sgetools.diagnosis import accounted, advice, kernel_log, rules
-from sgetools.diagnosis import signatures as output
+from sgetools.diagnosis.output import Output, dead_step, last_failure
 from sgetools.diagnosis.recording import make_record
+from sgetools.diagnosis.script import parse_script
+from sgetools.diagnosis.site_signatures import site_signatures
+from sgetools.diagnosis.start_failures import not_started
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine import (
     accounting,
@@ -41,6 +44,7 @@ from sgetools.gridengine.qmaster_log import parse_logged_event
 from sgetools.gridengine.spool import JobSpool
 from sgetools.history.facts import Facts
 from sgetools.history.reconcile import reconcile
+from sgetools.history.sources import Sources
 from sgetools.home.places import Home
 from sgetools.jsv import Job, Reject
 from sgetools.jsv.configuration import parse_jsv
@@ -89,7 +93,7 @@ def read_accounting(data):
 
 def show(facts):
     for job in reconcile(facts):
-        json.dumps([row_of(job), *(answer.as_json() for answer in explain(job, {}))], allow_nan=False)
+        json.dumps([row_of(job), *(answer.as_json() for answer in explain(job, Sources(None, None)))], allow_nan=False)
 
 
 def read_job_log(data):
@@ -114,7 +118,7 @@ def read_qstat(data):
 
 def read_settings(data):
     document = parse_settings(Home("/"), data).document
-    advice.site_advice(document)
+    advice.site_advice(document), site_signatures(document)
     job = Job(
         submission_for(["-l", "h_vmem=1G,h_rt=9999,gpu=1", "-pe", "smp", "4"], "alice", "users", COMPLEXES), COMPLEXES
     )
@@ -163,13 +167,18 @@ def read_typed_words(data):
 
 
 def read_last_words(data):
-    output.failure_in(decode(data))
+    last_failure(output := Output(decode(data), decode(data), is_csh=True), 1), dead_step(output)
+    parse_script(decode(data), "/bin/csh"), not_started("", decode(data), "")
     list(kernel_log.parse_kernel_log(decode(data), 0))
 
 
 KERNEL = b"""6,1,5000,-;oom-kill:constraint=X,task_memcg=/a,task=b,pid=42,uid=1
 3,2,5001,-;Out of memory: Killed process 42 (b) total-vm:2kB, UID:1
 [ 12.5] a[88]: segfault at 7ffd1c5feff8 ip 55d0 sp 00007ffd1c5ff000 error 6\nMemoryError\n"""
+PRINTED = [
+    "\n".join(run["errors"] + run["output"]).encode()
+    for run in json.loads((CHECKOUT / "tests/programs/recorded.json").read_text()).values()
+]
 WORDS = [
     b"1.5G",
     b"1:30:00",
@@ -193,7 +202,7 @@ PARSERS = {
     "schedule": (read_schedule, captured("*/schedule")),
     "record": (read_record, [(CHECKOUT / "tests/formats/1/abort_reason").read_bytes()]),
     "typed words": (read_typed_words, WORDS),
-    "output and kernel log": (read_last_words, [KERNEL]),
+    "output and kernel log": (read_last_words, [KERNEL, *PRINTED]),
 }
 
 

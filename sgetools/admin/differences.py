@@ -18,7 +18,10 @@ DIFFERENCES = {
         "where root cannot lift a job's limits, as in a container, a job with under 16M of h_vmem or h_data "
         "goes into error if the site has a prolog of its own, and skips the site's epilog."
     ),
-    "message": "a job that is killed gets the reason in its error output, unless [hooks] has tell_user = false.",
+    "message": (
+        "a job that is killed, fails of a known cause or loses a step gets the reason in its error output, "
+        "unless [hooks] has tell_user = false."
+    ),
 }
 
 

@@ -33,6 +33,7 @@ def not_started(step: str, complaint: str, proof: str, script: Script | None = N
         return Verdict("start_failed", OBSERVED, f"Never started: {step}{f' ({complaint})' * bool(complaint)}.", proof)
     detail = subject
     if name == causes.NO_INTERPRETER and not subject:  # The kernel blames the script for its first line.
+        complaint = "the kernel did not find what the script's first line names"
         if not script:
             detail = "or the script has Windows line ends"
         elif script.has_windows_line_ends:

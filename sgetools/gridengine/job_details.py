@@ -10,8 +10,6 @@ from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.xml import items, moment, number, parse_xml
 
 SCOPES = ("global", "master", "slave")
-HOLDS = {"user": 1, "operator": 2, "system": 4}
-"""With their bits in `JAT_hold`."""
 _BINARY_BIT, _ARRAY_BIT = 0x40, 0x80
 _INTERNAL = "__SGE_PREFIX__"
 
@@ -52,8 +50,6 @@ class JobDetails(NamedTuple):
     stderr_path: str = ""
     is_binary: bool = False
     merges_stderr: bool = False
-    holds: dict[str, list[range]] = {}
-    """The tasks under each kind of HOLDS."""
 
 
 def fetch_many_details(cell: Cell, job_ids: Sequence[int], timeout: float) -> dict[int, JobDetails]:
@@ -100,15 +96,7 @@ def _job(job: Element, said: dict[int, dict[str, None]]) -> JobDetails:
         stderr_path=job.findtext("JB_stderr_path_list//PN_path", ""),
         is_binary=_has_bit(job, _BINARY_BIT, "JB_is_binary"),
         merges_stderr=job.findtext("JB_merge_stderr") == "true",
-        holds={kind: _held_tasks(job, kind) for kind in HOLDS},
     )
-
-
-def _held_tasks(job: Element, kind: str) -> list[range]:
-    """A task that has been dispatched before has its holds in its own element."""
-    own = (task for task in job.iterfind(".//JAT_hold/..") if int(number(task.findtext("JAT_hold"))) & HOLDS[kind])
-    numbers = (int(number(task.findtext("JAT_task_number"))) for task in own)
-    return [*_ranges(job.find(f"JB_ja_{kind[0]}_h_ids")), *(range(task, task + 1) for task in numbers)]
 
 
 def _has_bit(job: Element, bit: int, univas_tag: str) -> bool:

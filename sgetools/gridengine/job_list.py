@@ -10,6 +10,9 @@ from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.ranges import parse_ranges
 from sgetools.gridengine.xml import moment, number, parse_xml
 
+HOLDS = {"user": "hu", "operator": "ho", "system": "hs"}
+"""With the state that `qstat -s` lists each by."""
+
 
 class ListedJob(NamedTuple):
     """One line of qstat: a running task, or all of a job's waiting tasks that share a state."""
@@ -39,6 +42,8 @@ class ListedJob(NamedTuple):
     """`master` and `slave`, on Open Cluster Scheduler."""
     pe: str = ""
     """The one that it was granted."""
+    holds: tuple[str, ...] = ()
+    """Which of HOLDS it is under, where that was asked. qstat shows all of them as `h`."""
 
     @property
     def state(self) -> str:

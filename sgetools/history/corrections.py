@@ -106,12 +106,12 @@ def ended_by_a_parallel_task(record: Record, case: Case) -> Verdict | None:
 
 def rank_at_its_cpu_limit(record: Record, case: Case) -> Verdict | None:
     """The kernel kills an MPI rank on another host. Its task is MPI's daemon, which reports that and exits with 0."""
-    entry, filed = case.entry, case.filed
+    entry, filed, start, end = case.entry, case.filed, record.start_time, record.end_time
     lost_a_rank = record.exit_status in _KILLED_FOR_CPU or record.verdict.signature in (OPEN_MPI, MPICH)
-    if not (entry and entry.pe and lost_a_rank and record.reason == "exit_status"):
+    if not (start and end and lost_a_rank and record.reason == "exit_status"):
         return None
-    tasks = [task for task in case.spent_tasks if entry.start_time - 1 <= task.start_time <= entry.end_time]
-    if filed:  # Under accounting_summary, the job's entry has its tasks' use.
+    tasks = [task for task in case.spent_tasks if start - 1 <= task.start_time <= end + 1]
+    if entry and entry.pe and filed:  # Under accounting_summary, the job's entry has its tasks' use.
         tasks.append(entry._replace(host="", cpu=entry.cpu - (filed.cpu or 0)))
     for task in tasks:
         if name := spent_cpu_limit(task):

@@ -6,6 +6,7 @@ import math
 
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.accounting_search import CLOCK_SLACK, entries_of, horizon
+from sgetools.gridengine.job_list import ListedJob
 from sgetools.gridengine.qmaster_log import logged_events
 from sgetools.gridengine.reporting import JobEvent, job_events
 from sgetools.history.facts import Facts
@@ -43,12 +44,26 @@ def _gather(sources: Sources, job_id: int, task: int) -> Facts:
     # The queue first: a job that ends meanwhile is then seen twice rather than not at all.
     details = sources.qmaster.details([job_id]).get(job_id)
     listed = [line for line in sources.qmaster.jobs([details.owner]) if line.job_id == job_id] if details else []
+    if any(line.state == "held" for line in listed):
+        listed = _with_holds(listed, sources.qmaster.held([listed[0].owner]))
     entries = entries_of(sources.accounting, job_id, details.submission_time if details else 0, task)
     files = find_files(sources.store, job_id, task, sources.problems) if sources.store else []
     submissions = [(details and details.submission_time), *(file.record.submission_time for file in files)]
     since = min([horizon(entries), *(time - CLOCK_SLACK for time in submissions if time)])
     events = _events(sources, job_id, task, max(1, since) if math.isfinite(since) else 0)
     return Facts(job_id, entries, files, events, listed, details, sources.qmaster.is_away, task)
+
+
+def _with_holds(listed: list[ListedJob], held: dict[str, list[ListedJob]]) -> list[ListedJob]:
+    """qstat gives tasks with different holds a line each, so a line's first task speaks for it."""
+    job_id = listed[0].job_id
+    firsts = {
+        kind: {next(line.task_numbers()) for line in lines if line.job_id == job_id} for kind, lines in held.items()
+    }
+    return [
+        line._replace(holds=tuple(kind for kind in held if next(line.task_numbers()) in firsts[kind]))
+        for line in listed
+    ]
 
 
 def _events(sources: Sources, job_id: int, task: int, since: float) -> list[JobEvent]:

@@ -47,6 +47,16 @@ class Qmaster:
             lambda cell: {row.job_id for row in job_list.fetch_in_state(cell, "ha", owners, _PATIENT)}, set()
         )
 
+    def held(self, owners: Sequence[str] = ()) -> dict[str, list[job_list.ListedJob]]:
+        """Return the lines under each kind of hold."""
+
+        def fetch(cell: Cell) -> dict[str, list[job_list.ListedJob]]:
+            return {
+                kind: job_list.fetch_in_state(cell, state, owners, _PATIENT) for kind, state in job_list.HOLDS.items()
+            }
+
+        return self._ask(fetch, {})
+
     def just_finished(self) -> set[int]:
         return self._ask(lambda cell: {row.job_id for row in job_list.fetch_in_state(cell, "z", (), _PATIENT)}, set())
 

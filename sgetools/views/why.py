@@ -108,24 +108,16 @@ def _answers(job: Job, task: Task, remedies: Remedies) -> list[Answer]:
 
 def _in_the_queue(job: Job, task: Task, line: ListedJob) -> Answer:
     answer = Answer(latest_record(job, task), state=task.state)
-    holds = _holds(job, task, line)
+    holds = () if line.has_started else line.holds
     if by_admins := [kind for kind in holds if kind != "user"]:
         flags = "".join(kind[0] for kind in by_admins)
         who = "a manager" if "system" in holds else "an operator or a manager"
         answer = answer.with_advice(f"Ask the admins. Only {who} can release this hold, with qrls -h {flags}.")
     return (
         answer._replace(fix=f"qrls {task.key.as_typed(job.is_array and bool(job.only_task))}")
-        if holds == ["user"]
+        if holds == ("user",)
         else answer
     )
-
-
-def _holds(job: Job, task: Task, line: ListedJob) -> list[str]:
-    """Return the kinds of hold on a task, as `qhold -h` names them."""
-    if line.state != "held":
-        return []
-    known = job.details.holds if job.details else {}
-    return [kind for kind, ranges in known.items() if any(task.key.number in tasks for tasks in ranges)]
 
 
 def _in_error(job: Job, task: Task, last: Answer) -> Answer:
@@ -159,7 +151,7 @@ def _running(job: Job, task: Task, line: ListedJob) -> Record:
 
 def _pending(job: Job, task: Task, line: ListedJob) -> Record:
     details = job.details
-    holds = [_HELD_BY[kind] for kind in _holds(job, task, line)]
+    holds = [_HELD_BY[kind] for kind in line.holds]
     waits = f"it waits for job {', '.join(line.waits_for[:10])}" if line.waits_for else ""
     if holds:
         message = f"Held by {' and by '.join(holds)}{f', and {waits}' * bool(waits)}."

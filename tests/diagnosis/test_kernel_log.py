@@ -14,6 +14,8 @@ file-rss:5504kB, shmem-rss:0kB, UID:1001 pgtables:268kB oom_score_adj:0
 Mar  3 10:00:00 node1 kernel: [ 6000.123456] Killed process 77 (R), UID 1002, total-vm:9000kB, anon-rss:8000kB
 6,1900,7000000000,-;a.out[88]: segfault at 7ffd1c5feff8 ip 000055d0a1a0114d sp 00007ffd1c5ff000 error 6 in a.out[55d0+1000]
 6,1901,7000000000,-;a.out[89]: segfault at 0 ip 000055d0a1a0114d sp 00007ffd1c5ff000 error 4 in a.out[55d0+1000]
+6,1902,8000000000,-;a.out[90]: segfault at 7ffd1c5feff8 ip 000055d0a1a0114d sp 00007ffd1c5ff000 error 6 in a.out[55d0+1000]
+6,1903,8000500000,-;a.out[91]: segfault at 0 ip 000055d0a1a0114d sp 00007ffd1c5ff000 error 4 in a.out[55d0+1000]
 """
 
 
@@ -30,6 +32,8 @@ Mar  3 10:00:00 node1 kernel: [ 6000.123456] Killed process 77 (R), UID 1002, to
         (OOM_KILL, Suspect(5900, 6000, [77], "", 1002), True),
         (STACK_FAULT, Suspect(6900, 7100, [88], "", 1), True),
         (STACK_FAULT, Suspect(6900, 7100, [89], "", 1), None),
+        (STACK_FAULT, Suspect(7900, 8000.1, [], "", 1), False),
+        (STACK_FAULT, Suspect(7900, 8000.6, [], "", 1), None),
     ],
 )
 def test_kernel_lines_are_matched_to_their_own_job(kind, job, certain):

@@ -1,19 +1,21 @@
-"""Verdicts and advice from plain values."""
+"""Verdicts from plain values."""
 
 import pytest
 from support import CHECKOUT
 
-from sgetools.diagnosis.advice import advise, site_advice
-from sgetools.diagnosis.evidence import AttemptSetup, Evidence, Limit, Peaks
+from sgetools.diagnosis.causes import CAUSES
+from sgetools.diagnosis.evidence import AttemptSetup, Evidence, Limit, OutputEvidence, Peaks
 from sgetools.diagnosis.kernel_log import Match
+from sgetools.diagnosis.output import Finding
 from sgetools.diagnosis.reasons import REASONS
 from sgetools.diagnosis.record import Record
 from sgetools.diagnosis.recording import make_record
 from sgetools.diagnosis.rules import RULES, diagnose
+from sgetools.diagnosis.script import Script
+from sgetools.diagnosis.signatures import SIGNATURES
 from sgetools.diagnosis.verdict import Verdict
 from sgetools.gridengine.execd_log import CANNOT_START, LIMIT, SHEPHERD_FAILED, SHEPHERD_LOST, SPOOL_FAILED, ExecdEvent
 from sgetools.gridengine.spool import Usage
-from sgetools.settings.tables import SettingsError, Table
 
 G = 1 << 30
 
@@ -26,6 +28,10 @@ def ended(status, signal=0, ran=100, cpu=0, limits=None, **more):
 def said(kind, limit="", used=0, value=0, time=1099, task=1):
     """A line of execd's log."""
     return (ExecdEvent(time, kind, 7, task, limit, used, value, "", "the line"),)
+
+
+def shows(name):
+    return OutputEvidence(Finding(next(row for row in SIGNATURES if row.name == name)))
 
 
 def without_usage(**more):
@@ -100,16 +106,34 @@ CASES = {
     "cpu_limit_by_the_kernel": [(ended(152, 24, cpu=99, limits={"s_cpu": Limit(100)}), "limit_exceeded s_cpu?")],
     "file_too_large": [
         (ended(153, 25, limits={"h_fsize": Limit(G)}), "limit_exceeded h_fsize?"),
-        (ended(1, limits={"h_fsize": Limit(G)}, output_failure="file_too_large"), "limit_exceeded h_fsize?"),
+        (ended(1, limits={"h_fsize": Limit(G)}, output=shows("efbig")), "limit_exceeded h_fsize?"),
     ],
     "stack_overflow": [
         (ended(139, 11, limits={"h_stack": Limit(G)}, stack_fault=Match("segfault", True)), "limit_exceeded h_stack?"),
         (ended(139, 11, stack_fault=Match("segfault", True)), "signal SIGSEGV"),
     ],
-    "allocation_failed": [
-        (ended(1, limits={"h_vmem": Limit(G)}, output_failure="python"), "limit_exceeded h_vmem?"),
-        (ended(1, output_failure="python"), "exit_status 1"),
+    "memory_limit_by_the_kernel": [
+        (ended(1, limits={"h_vmem": Limit(G)}, output=shows("python")), "limit_exceeded h_vmem?"),
+        (ended(1, output=shows("python")), "exit_status 1?"),
     ],
+    "windows_line_ends": [
+        (ended(2, output=shows("sh_syntax"), script=Script("/bin/bash", "", True)), "exit_status 2?"),
+        (ended(1, output=shows("python"), script=Script("/bin/bash", "", True)), "exit_status 1?"),
+    ],
+    "wrong_shell": [
+        (ended(1, output=shows("csh_word"), script=Script("/bin/bash", "/bin/csh")), "exit_status 1?"),
+        (ended(1, output=shows("csh_syntax"), script=Script("/bin/tcsh", "/bin/csh")), "exit_status 1"),
+    ],
+    "java_crashed_at_its_start": [
+        (ended(139, ran=1, limits={"h_vmem": Limit(G)}, script=Script(java_heap=2 * G)), "limit_exceeded h_vmem?"),
+        (ended(139, ran=99, limits={"h_vmem": Limit(G)}, script=Script(java_heap=2 * G)), "exit_status 139"),
+    ],
+    "named_in_the_output": [
+        (ended(1, limits={"h_vmem": Limit(G)}, output=shows("java_heap")), "exit_status 1?"),
+        (ended(127, output=shows("library_map")), "exit_status 127"),
+    ],
+    "illegal_instruction": [(ended(132, 4), "signal SIGILL?"), (ended(132), "exit_status 132")],
+    "output_disk_full": [(ended(1, output=OutputEvidence(disk_is_full=True)), "exit_status 1?")],
     "died_of_signal": [(KILLED, "signal SIGKILL")],
     "exited_non_zero": [(ended(137), "exit_status 137")],
 }  # fmt: skip
@@ -131,6 +155,7 @@ def test_verdicts(evidence, expected):
 def test_the_docs_give_each_reason_in_the_tables_words():
     page = (CHECKOUT / "docs/reasons.md").read_text()
     assert [name for name, row in REASONS.items() if f"| `{name}` | {row.wording} | {row.fault}" not in page] == []
+    assert [name for name in CAUSES if f"| `{name}` |" not in page] == []
 
 
 @pytest.mark.parametrize(
@@ -142,7 +167,7 @@ def test_the_docs_give_each_reason_in_the_tables_words():
         (ended(152, 24, cpu=1, limits={"s_cpu": Limit(100)}), None),
         (ended(153), None),
         (ended(139, 11, limits={"h_stack": Limit(G)}), None),
-        (ended(1, limits={"h_vmem": Limit(2 * G), "h_data": Limit(G)}, output_failure="r"), "h_data"),
+        (ended(1, limits={"h_vmem": Limit(2 * G), "h_data": Limit(G)}, output=shows("r")), "h_data"),
         (ended(137, 9, limits={"h_rt": Limit(100)}, has_log=False), "h_rt"),
         (ended(137, 9, limits={"h_rt": Limit(100)}), None),
         (ended(137, 9, ran=50, limits={"h_rt": Limit(100)}, has_log=False), None),
@@ -153,7 +178,7 @@ def test_a_limit_is_blamed_only_when_the_amounts_fit(evidence, limit):
 
 
 def test_a_success_stays_one_whatever_its_output_says():
-    assert diagnose(ended(0, limits={"h_vmem": Limit(G)}, output_failure="python")) is None
+    assert diagnose(ended(0, limits={"h_vmem": Limit(G)}, output=shows("python"))) is None
 
 
 def test_a_status_that_looks_like_a_signal_is_explained_and_not_blamed():
@@ -162,14 +187,3 @@ def test_a_status_that_looks_like_a_signal_is_explained_and_not_blamed():
 
 def test_missing_evidence_is_unknown():
     assert diagnose(ended(0)._replace(usage=None)).reason == "unknown"
-
-
-def test_advice_is_per_slot_where_the_limit_is_and_a_site_can_reword_it():
-    evidence = ended(1, limits={"h_vmem": Limit(2 * G, "request", 4)}, output_failure="c++")
-    record = make_record(evidence, diagnose(evidence))
-    assert "h_vmem=2G x 4 slots = 8G" in record.verdict.message
-    assert "per slot" in advise(record, {}) and advise(record, {}).endswith("qsub -l h_vmem=4G")
-    site = site_advice(Table({"advice": {"h_vmem": "Try -l mem={suggested}.", "link": "https://hpc.example/{reason}"}}))
-    assert advise(record, site) == "Try -l mem=4G. (see https://hpc.example/limit_exceeded)"
-    with pytest.raises(SettingsError, match="Did you mean suggested"):
-        site_advice(Table({"advice": {"h_rt": "{sugested}"}}))

@@ -9,9 +9,10 @@ import sys
 import pytest
 from support import CAPTURES, ENGINES
 
+from sgetools.diagnosis.evidence import OutputEvidence
+from sgetools.diagnosis.output import Output, last_failure
 from sgetools.diagnosis.recording import make_record
 from sgetools.diagnosis.rules import diagnose
-from sgetools.diagnosis.signatures import failure_in
 from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.job_details import parse_job_details
 from sgetools.gridengine.job_list import parse_job_list
@@ -89,8 +90,8 @@ def test_from_the_nodes_files(laid_out, job):
 
 
 def test_a_failed_allocation_given_its_error_output(laid_out):
-    failure = failure_in('Traceback (most recent call last):\n  File "<string>", line 1, in <module>\nMemoryError\n')
-    verdict = diagnose(evidence_of(laid_out[1], "7")._replace(output_failure=failure))
+    errors = 'Traceback (most recent call last):\n  File "<string>", line 1, in <module>\nMemoryError\n'
+    verdict = diagnose(evidence_of(laid_out[1], "7")._replace(output=OutputEvidence(last_failure(Output(errors), 1))))
     assert (verdict.limit, verdict.limit_value, verdict.confidence) == ("h_vmem", 200 << 20, "inferred")
 
 
@@ -98,7 +99,7 @@ def answers(root, job):
     sources = Sources(Cell({"SGE_ROOT": str(root)}), Home(f"{root}/home"))
     sources.qmaster.is_away = True
     number, _, task = job.partition(".")
-    return [answer.record for answer in explain(read_job(sources, int(number), int(task or 0)), {})]
+    return [answer.record for answer in explain(read_job(sources, int(number), int(task or 0)), sources)]
 
 
 @pytest.mark.parametrize("with_records", [False, True])
@@ -115,7 +116,7 @@ def test_with_qmasters_files(laid_out, with_records):
     deletions = [found[job][0].verdict for job in ("21", "22")]
     assert [(verdict.by, verdict.confidence) for verdict in deletions] == [("alice", "observed"), ("root", "observed")]
     assert found["23"][0].verdict.by == {SOGE: None, OCS: "root"}[engine]
-    assert 'open output file "/nonexistent/x"' in found["15"][0].verdict.message
+    assert (found["15"][0].verdict.cause, found["15"][0].verdict.subject) == ("no_output_directory", "/nonexistent")
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -11,6 +11,8 @@ from sgetools.history.reconcile import reconcile
 KILLED, SECOND = entry(100, 137), (72, 100, 160)
 H_RT = "-l h_rt=60"
 TASK_TIMES = (20, 20, 69)
+H_CPU = "-l h_cpu=40"
+SPENT = entry(0, 0, TASK_TIMES, pe_task="1.n2", cpu=40, category=H_CPU)
 DEAD_TASK = file("signal", TASK_TIMES, pe_task_id="1.n2")
 
 
@@ -41,6 +43,8 @@ CASES = {
         (Facts(7, [entry(0, 1)], [file("unknown")]), ["exit_status 1"]),
         (Facts(7, [entry(19)], [file("unknown", confidence="observed")]), ["unknown"]),
         (Facts(7, files=[file("deleted")]), ["deleted?"]),
+        (Facts(7, [entry()], [file("completed", warning="A step died.")]), ["completed"]),
+        (Facts(7, [entry(15)], [file("completed", warning="A step died.")]), ["unknown?"]),
         (Facts(7, [entry(21, 0, (None, None, None))]), ["host_failure"]),
     ],
     "sent_back": [
@@ -74,6 +78,17 @@ CASES = {
         ),
         (Facts(7, [entry(100, 137, TASK_TIMES, pe_task="1.n2"), KILLED]), ["signal SIGKILL?"]),
         (Facts(7, [entry()], [DEAD_TASK]), ["completed"]),
+    ],
+    "rank_at_its_cpu_limit": [
+        (Facts(7, [SPENT, entry(0, 137)]), ["parallel_task_failed h_cpu?"]),
+        (Facts(7, [SPENT], [file("exit_status", exit_status=152)]), ["parallel_task_failed h_cpu?"]),
+        (
+            Facts(7, [entry(0, 137, pe="mpi", cpu=41, category=H_CPU)], [file("exit_status", cpu=1)]),
+            ["parallel_task_failed h_cpu?"],
+        ),
+        (Facts(7, [SPENT, entry(0, 1)]), ["exit_status 1"]),
+        (Facts(7, [SPENT._replace(cpu=9), entry(0, 137)]), ["exit_status 137"]),
+        (Facts(7, [SPENT._replace(cpu=80, wallclock=9), entry(0, 137)]), ["exit_status 137"]),
     ],
     "limit_in_accounting": [
         (Facts(7, [entry(37, 137, category=H_RT)], [file("deleted")]), ["limit_exceeded h_rt?"]),

@@ -135,6 +135,20 @@ def test_with_no_epilog_the_watcher_does_its_work(site):
 
 
 @pytest.mark.spoils_the_cell
+def test_the_epilog_and_the_watcher_each_read_the_output_alone(site):
+    def check():
+        warned, failed = site.submit("sh -c 'kill -SEGV $$'; true"), site.submit("no-such-command")
+        assert hook_saw(site, warned) == "0,,,,\n" and hook_saw(site, failed).startswith("127,")
+        assert "SIGSEGV" in site.why(site.finish(warned))[0]["warning"] and "may be missing" in site.errors(warned)
+        assert site.why(site.finish(failed))[0]["cause"] == "command_not_found"
+
+    with without_watcher(site):
+        check()
+    site.install("--no-epilog")
+    check()
+
+
+@pytest.mark.spoils_the_cell
 def test_a_watcher_that_was_away_catches_up(site):
     site.install("--no-epilog")
     with without_watcher(site):

@@ -10,6 +10,7 @@ from pathlib import Path
 from programs.corpus import BUILDS
 from support import Site
 
+from sgetools.sandbox.processes import wait_until
 from sgetools.sandbox.tour import set_up
 
 PATH = "/usr/bin:/bin"
@@ -42,6 +43,16 @@ def corpus_cell():
             site.run(["mount", "-t", "tmpfs", "-o", "size=4k,mode=777", "full", site.full_disk], host=host)
         set_up(site)
         yield site
+
+
+def answer_for(site, job):
+    """The last answer of `why`, once the job is accounted and has left the queue or is in error."""
+
+    def is_over():
+        return site.accounted(job) and site.state(job) in ("", "Eqw")
+
+    wait_until(is_over, f"job {job} to end", 300)
+    return site.why(job)[-1]
 
 
 def submit(site, job, *more):

@@ -25,6 +25,13 @@ class Job(NamedTuple):
     def text(self):
         return self.script if self.script.startswith("#") else f"#!/bin/bash\n{self.script}\n"
 
+    def is_explained_by(self, answer):
+        """Whether the keys of `why --json` say what is expected, and no more."""
+        said = " ".join(filter(None, map(answer.get, ("reason", "limit", "cause"))))
+        if self.expected.startswith("completed "):
+            return said == "completed" and self.expected.split()[1] in answer.get("warning", "")
+        return said == self.expected and "warning" not in answer
+
 
 def python(code):
     return f"/usr/bin/python3 -c '{code}'"
@@ -75,7 +82,7 @@ JOBS = {
     ),
     "python, in a subprocess": Job(f"{python(WRAPPED)} {GIGABYTE}", "-l h_vmem=200M", MEMORY),
     "python, in a pool": Job(
-        python("import multiprocessing as m; m.Pool(1).map(bytearray, [1 << 30])"), "-l h_vmem=600M", MEMORY
+        python("import multiprocessing as m; m.Pool(1).map(eval, [\"len(bytearray(1 << 30))\"])"), "-l h_vmem=600M", MEMORY
     ),
     "python, raised from": Job(
         python("\ntry: bytearray(1 << 30)\nexcept MemoryError as e: raise RuntimeError(1) from e"),

@@ -199,6 +199,6 @@ def check_one_job(sources, history, number, rows):
     if any(failures) and not history.queue_is_away:
         assert failures[rows[-1]["diagnosis"]] == max(count for label, count in failures.items() if label)
     for task, own in by_task.items() if history.is_whole else ():
-        assert [answer.label for answer in explain(read_job(sources, number, task), {})] == [a.label for a in own]
+        assert [answer.label for answer in explain(read_job(sources, number, task), sources)] == [a.label for a in own]
     ran = (a.record for a in view.answers if a.record.host and a.record.reason != "running")
     return Counter((record.reason, record.verdict.limit) for record in ran)

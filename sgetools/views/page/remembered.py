@@ -37,6 +37,8 @@ class RememberedQmaster(Qmaster):
         self.queue: Queue = read_queue(live, also=wanted)
         self._allocations, self._hosts, self._instances = live.allocations(), live.hosts(), live.queue_instances()
         self._complexes, self._just_finished = live.complexes(), live.just_finished()
+        is_held = any(line.state == "held" for job in wanted for line in self.queue.listed.get(job, ()))
+        self._held = live.held() if is_held else {}
         self._settings: _Settings = before._settings if before else _Settings()
         if not self._settings.configuration or time.monotonic() - self._settings.taken > _SETTINGS_EVERY:
             capacities = live.capacities([host.name for host in self._hosts])
@@ -60,6 +62,9 @@ class RememberedQmaster(Qmaster):
         """Return the jobs' details. Of one that the round did not ask about, only what qstat's list has."""
         queue = self.queue
         return {job: queue.details.get(job) or _outline(queue.listed[job]) for job in job_ids if job in queue.listed}
+
+    def held(self, owners: Sequence[str] = ()) -> dict[str, list[ListedJob]]:
+        return self._held
 
     def just_finished(self) -> set[int]:
         return self._just_finished
