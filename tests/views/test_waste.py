@@ -15,7 +15,8 @@ M, G = 1 << 20, 1 << 30
 
 
 def advice(used, requests, slots, kind="NO", default="0", allows=lambda slots, requests: True, is_on_one_host=True):
-    complexes = Complexes([Complex("h_vmem", "h_vmem", "MEMORY", "<=", "YES", kind, default)])
+    h_vmem = Complex("h_vmem", "h_vmem", "MEMORY", "<=", "YES", kind, default)
+    complexes = Complexes([h_vmem, Complex("mem_free", "mf", "MEMORY", "<=", "YES", "NO", "0")])
     requests = parse_resource_list(requests)
     waste = Waste(used, bars(used, requests, slots, complexes), requests, slots, "smp", complexes)
     return " ".join(waste.of_a_finished_job(allows, is_on_one_host=is_on_one_host))
