@@ -61,6 +61,8 @@ def _signature(table: Table, cause: Cause) -> Signature:
         table.fail("text", "every line would fit. Give the text that the line holds, or a pattern.")
     if "\n" in words:
         table.fail("text", "takes a part of one line.")
+    if "\xa0" in words + pattern:
+        table.fail("text" if "\xa0" in words else "pattern", "holds a no-break space. Type a plain one in its place.")
     statuses = frozenset((table.whole_number("exit_status", None, 1, 255),)) if "exit_status" in table else None
     stream = BOTH if table.flag("stdout", False) else ERRORS
     what = "a line that this cluster knows"

@@ -97,6 +97,7 @@ def test_a_sites_signature_comes_first_and_may_add_to_a_known_cause():
         ({"cause": "No Licence", "text": "a", "message": "m"}, "one word"),
         ({"cause": "x", "text": "a"}, "message: missing"),
         ({"cause": "x", "message": "m"}, "every line would fit"),
+        ({"cause": "x", "message": "m", "text": "pasted\xa0words"}, "text: holds a no-break space"),
         ({"cause": "x", "message": "m", "pattern": "("}, "not a regular expression"),
         ({"cause": "x", "message": "m", "txt": "a"}, "Did you mean text"),
     ],
