@@ -63,7 +63,7 @@ WAYS = {
     "exit 137": Way("exit 137", "-l h_vmem=1G,h_cpu=100", {"reason": "exit_status", "exit_status": 137}),
     "exit 100": Way("exit 100", "", {"reason": "exit_status", "exit_status": 100}, {"state": "error"}),
     "an ordinary exception": Way(python("1 / 0"), "-l h_vmem=200M", EXIT_1),
-    "MemoryError with no limit": Way(python("raise MemoryError"), "", EXIT_1),
+    "MemoryError with no limit": Way(python("raise MemoryError"), "", EXIT_1 | {"cause": "allocation_failed"}),
     "a soft limit survived": Way("trap '' USR1; sleep 4", "-l s_rt=1", {}),
     "a soft limit survived, then a failure": Way("trap '' USR1; sleep 4; exit 1", "-l s_rt=1", EXIT_1),
     "a forged trace": Way(f"{FORGERY}; kill -9 $$", "", {"reason": "signal"}),
@@ -137,7 +137,7 @@ def test_a_way_of_dying(site, name):
         assert has(record, way.expected), record
         if (
             site.mode == "watcher"
-            or record["reason"] == "exit_status"
+            or (record["reason"] == "exit_status" and not record.get("cause"))
             or name in ("a bad output path", "a bad directory")
         ):
             assert record["message"] not in site.errors(job) + site.output(job)
