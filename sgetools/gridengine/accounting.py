@@ -11,10 +11,12 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sgetools.gridengine.complexes import parse_resource_list
-from sgetools.gridengine.failures import AFTER_JOB, PATH_FAILURES, REQUEUEING
+from sgetools.gridengine.failures import AFTER_JOB, PATH_FAILURES, REQUEUEING, START_FAILURES
 from sgetools.gridengine.task_key import TaskKey
 from sgetools.gridengine.values import epoch_seconds
 
+CLOCK_SLACK = 120
+"""An entry is written a little after its end time, and two hosts' clocks differ."""
 _CATEGORY = 39
 # Only the category can hold colons. It ends where `iow`, `pe_taskid` and `maxvmem` follow.
 _AFTER_CATEGORY = re.compile(r":[\d.]+:(NONE|\d+\.[^:]+):([\d.]+)(?=:|$)", re.ASCII)
@@ -58,6 +60,11 @@ class Entry(NamedTuple):
     @property
     def task(self) -> TaskKey:
         return TaskKey(self.job_id, self.task_id or 1)
+
+    @property
+    def may_end_later_by(self) -> float:
+        """How long after `written_by` it may have ended. A host reports a failed start at once, and an end late."""
+        return CLOCK_SLACK if self.failed in START_FAILURES and not self.end_time else 0
 
     @property
     def succeeded(self) -> bool:

@@ -6,14 +6,12 @@ import math
 import re
 from collections.abc import Collection, Iterable
 
-from sgetools.gridengine.accounting import Entry, parse_entries
+from sgetools.gridengine.accounting import CLOCK_SLACK, Entry, parse_entries
 from sgetools.gridengine.journal import Journal
 
 _STAMP = rb"(?:\d{9,}|0):"
 _PATTERNS = (rb":%d:[^:\n]*:-?\d+:" + _STAMP * 3, rb'"job_number": ?%d\b')
 _JOB_NUMBER = rb'(?m)^(?:\{.*?"job_number": ?|(?:[^:\n]*:){5})(\d+).*'
-CLOCK_SLACK = 120
-"""An entry is written a little after its end time, and two hosts' clocks differ."""
 OPEN_PAST = 30 * 86400
 """How far back a job is followed from an entry with no times. Rescheduling writes one, and resets the submission."""
 

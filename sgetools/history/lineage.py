@@ -12,7 +12,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from sgetools.gridengine.accounting_search import CLOCK_SLACK, OPEN_PAST
+from sgetools.gridengine.accounting import CLOCK_SLACK
+from sgetools.gridengine.accounting_search import OPEN_PAST
 from sgetools.gridengine.failures import HELD_IN_ERROR
 from sgetools.gridengine.reporting import DELETED
 from sgetools.history.facts import Facts
@@ -28,6 +29,8 @@ class _Sighting(NamedTuple):
     is_array: bool | None
     slack: float = 0
     """How long after the job's other facts it may begin."""
+    lag: float = 0
+    """How long after `ends` it may really have ended."""
     task: int = 0
     submitted: int = 0
     started: float = 0
@@ -56,7 +59,7 @@ class _Lineage:
     def add(self, seen: _Sighting) -> None:
         self.owner = self.owner or seen.owner
         self.is_array = seen.is_array if self.is_array is None else self.is_array
-        self.latest = max(self.latest, seen.ends)
+        self.latest = max(self.latest, seen.ends + seen.lag)
         self.places[seen.source].append(seen.place)
         if seen.is_final:
             self._finals[seen.task] = seen
@@ -104,6 +107,7 @@ def _of_entries(facts: Facts) -> Iterator[_Sighting]:
             yield seen
             continue
         yield seen._replace(
+            lag=entry.may_end_later_by,
             task=entry.task_id or 1,
             submitted=int(entry.submission_time),
             started=(entry.start_time or ends) if entry.submission_time or entry.requeued else 0,

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from sgetools.errors import SgetoolsError
-from sgetools.gridengine.accounting_search import CLOCK_SLACK, entries_of, horizon
+from sgetools.gridengine.accounting import CLOCK_SLACK
+from sgetools.gridengine.accounting_search import entries_of, horizon
 from sgetools.gridengine.job_list import ListedJob
 from sgetools.gridengine.qmaster_log import logged_events
 from sgetools.gridengine.reporting import JobEvent, job_events

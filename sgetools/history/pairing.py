@@ -61,7 +61,8 @@ def _first_that_fits(entry: Entry, files: list[ReasonFile], ends: list[int]) -> 
     since = (entry.start_time or entry.submission_time) - _SLACK
     for place in range(bisect_left(ends, since), len(files)):
         if _is_on_its_host(files[place], entry):
-            is_in_time = entry.was_forced or files[place].dispatched <= (entry.end_time or entry.written_by) + _SLACK
+            latest = (entry.end_time or entry.written_by) + entry.may_end_later_by + _SLACK
+            is_in_time = entry.was_forced or files[place].dispatched <= latest
             return place if is_in_time else None
     return None
 

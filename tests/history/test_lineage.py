@@ -1,7 +1,7 @@
 """Which facts belong to one job, where several have had its number."""
 
 import pytest
-from histories import details, entry, event, file, listed, logged, timeless
+from histories import T, details, entry, event, file, listed, logged, timeless
 
 from sgetools.history.facts import Facts
 from sgetools.history.lineage import split
@@ -24,6 +24,10 @@ ONE_JOB = {
         7, [entry(task=1), timeless(written=DAY + 9, task=2), entry(times=(DAY, DAY + 1, DAY + 9), task=2)]
     ),
     "a rerun that is not yet accounted": Facts(7, files=[file("deleted")], listed=[listed("Rq", 72)]),
+    "a failed start, written before an entry that ended earlier": Facts(
+        7, [timeless(26, written=5, submission_time=T + 30)], listed=[listed("Eqw", 30)], details=details(30)
+    ),
+    "the same with no submission time": Facts(7, [timeless(26, written=5)], listed=[listed("Eqw", 30)]),
     "an error that was cleared": Facts(7, [entry(28, times=(0, 10, 10)), entry(times=(0, DAY, DAY + 5))]),
     "parallel tasks of a running job": Facts(
         7,

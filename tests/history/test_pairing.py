@@ -16,6 +16,9 @@ CASES = {
         [(0, 0), (1, 1), (2, None)],
     ),
     "a file from after an entry with no times": ([timeless(written=80)], [file("x", SECOND)], [(0, None), (None, 0)]),
+    "a failed start, written before an entry that ended earlier": (
+        [timeless(26, written=5)], [file("start_failed", (30, None, 31))], [(0, 0)],
+    ),
     "qmaster's own start, before a long prolog": (
         [entry(25, 0, (0, 1, 69))], [file("x", (0, 40, 70), dispatched=1)], [(0, 0)],
     ),

@@ -144,7 +144,7 @@ def test_a_way_of_dying(site, name):
         else:
             wait_until(lambda: record["message"] in site.errors(job) + site.output(job), "the owner to be told", 10)
     first, *later = site.why(job)
-    assert has(first, (way.expected or {"reason": "completed"}) | way.why), first
+    assert has(first, (way.expected or {"reason": "completed"}) | way.why), str(first)
     assert [answer["reason"] for answer in later] == (["completed"] if name == "qmod -rj" else [])
     rescheduler = site.superuser if site.is_ocs else None  # 8.1.9 does not keep it.
     assert first.get("by") == {"qdel": site.alice, "qdel -f": site.superuser, "qmod -rj": rescheduler}.get(name)

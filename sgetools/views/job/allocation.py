@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 
-from sgetools.gridengine.accounting_search import CLOCK_SLACK
+from sgetools.gridengine.accounting import CLOCK_SLACK
 from sgetools.history.job import Job, Task
 from sgetools.history.sources import Sources
 from sgetools.records.allocations import read_allocation
