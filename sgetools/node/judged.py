@@ -30,6 +30,7 @@ class Ending(NamedTuple):
     """None if the job never ran, or its end was not seen."""
     record: Record | None
     path: str
+    """Of the abort-reason file. A success has none, even with a warning."""
 
 
 def watcher_silence(node: NodeState) -> float:
@@ -60,7 +61,7 @@ def read_ending(node: NodeState, task: TaskKey, dispatched: int) -> Ending:
     times = [dispatched] if is_own else sorted(read_marks(node).get(task, ()))
     for path in (f"{node.judged}/{task}.{when}" for when in times if when // 1000 >= dispatched // 1000):
         if (data := read_if_present(path, MAX_BYTES)) and not (record := parse_record(data)).pe_task_id:
-            return Ending(record.exit_status, record, path)
+            return Ending(record.exit_status, record, "" if record.reason == "completed" else path)
     return Ending(0 if is_own else None, None, "")
 
 
