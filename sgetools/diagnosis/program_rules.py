@@ -8,10 +8,11 @@ from sgetools.diagnosis import causes, signatures
 from sgetools.diagnosis.evidence import Evidence, Limit
 from sgetools.diagnosis.phrases import after, describe, killed_at, over_limit, signal_name, wallclock
 from sgetools.diagnosis.verdict import INFERRED, OBSERVED, Verdict
+from sgetools.gridengine.limits import VMEM_LIMITS
 from sgetools.gridengine.values import format_bytes
 
 STACK_RLIMITS = ("h_stack", "s_stack")
-_MEMORY_RLIMITS = ("h_vmem", "s_vmem", "h_data", "s_data")
+_MEMORY_RLIMITS = (*VMEM_LIMITS, "h_data", "s_data")
 _FILE_RLIMITS = ("h_fsize", "s_fsize")
 # Address space beside its heap: the class space and the code cache, and a malloc arena for each of its own threads.
 _JVM_RESERVES, _JVM_PER_CORE = 1536 << 20, 64 << 20
@@ -129,6 +130,14 @@ def memory_limit_by_the_kernel(evidence: Evidence) -> Verdict | None:
         cause = f"it asked for more memory than {limit} allows"
     verdict = over_limit(*lowest, None, INFERRED, f"Failed{after(evidence)} because {cause}.", "")
     return from_output(evidence, verdict._replace(cause=finding.kind, needed=needed or None))
+
+
+def with_refused_memory(evidence: Evidence, kill: Verdict) -> Verdict:
+    """Add to execd's kill what the job had been refused. It counts all processes, so it may come during the exit."""
+    if not (kill.limit in VMEM_LIMITS and (refused := memory_limit_by_the_kernel(evidence))):
+        return kill
+    message = f"{kill.message} Before that, {refused.message.partition(' because ')[2]}"
+    return kill._replace(message=message, cause=refused.cause, needed=refused.needed, signature=refused.signature)
 
 
 def java_crashed_at_its_start(evidence: Evidence) -> Verdict | None:

@@ -7,12 +7,13 @@ from sgetools.diagnosis.peaks import SMALLEST_TELLING, with_believable_peaks
 from sgetools.diagnosis.phrases import signal_name, wallclock
 from sgetools.diagnosis.record import Record
 from sgetools.diagnosis.verdict import Verdict
+from sgetools.gridengine.limits import VMEM_LIMITS
 
 
 def make_record(evidence: Evidence, verdict: Verdict) -> Record:
     attempt, usage, peaks = evidence.attempt, evidence.usage, evidence.peaks
     ended = usage.end_time if usage else max((event.time for event in evidence.events), default=evidence.now)
-    logged_vmem = verdict.used if verdict.limit in ("h_vmem", "s_vmem") and not verdict.task_host else 0
+    logged_vmem = verdict.used if verdict.limit in VMEM_LIMITS and not verdict.task_host else 0
     # The kernel's figure counts the shepherd, from which the job was forked.
     waited_rss = usage.max_rss if usage and (usage.max_rss >= SMALLEST_TELLING or verdict.reason == "completed") else 0
     asked = {name: limit.value for name, limit in attempt.limits.items() if limit.source in ("request", "default")}

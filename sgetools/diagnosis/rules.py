@@ -12,7 +12,7 @@ from signal import SIGKILL, SIGUSR1, SIGXCPU
 from sgetools.diagnosis.evidence import Evidence, Limit
 from sgetools.diagnosis.parallel import blame
 from sgetools.diagnosis.phrases import after, killed_at, signal_name, wallclock
-from sgetools.diagnosis.program_rules import PROGRAM_RULES, from_output
+from sgetools.diagnosis.program_rules import PROGRAM_RULES, from_output, with_refused_memory
 from sgetools.diagnosis.start_failures import not_started
 from sgetools.diagnosis.verdict import INFERRED, OBSERVED, Verdict
 from sgetools.gridengine.execd_log import CANNOT_START, LIMIT, SHEPHERD_FAILED, SHEPHERD_LOST, SPOOL_FAILED, ExecdEvent
@@ -48,7 +48,7 @@ def _logged_limit(evidence: Evidence, event: ExecdEvent, confidence: str) -> Ver
     # execd multiplies by slots even where the shepherd does not, so its own figure decides.
     slots = max(1, round(event.value / limit.value)) if limit.value else 1
     limit = Limit(event.value / slots, limit.source, slots)
-    return killed_at(evidence, name, limit, round(event.used, 2), confidence, proof)
+    return with_refused_memory(evidence, killed_at(evidence, name, limit, round(event.used, 2), confidence, proof))
 
 
 def spool_disk_full(evidence: Evidence) -> Verdict | None:
@@ -160,7 +160,8 @@ def limit_reached_without_a_log(evidence: Evidence) -> Verdict | None:
             latest = limit.total + _LATEST_KILL + evidence.attempt.notify
             if (earliest <= used <= latest) if name.endswith("_rt") else used > limit.total:
                 how = f"died of {signal_name(usage.signal)}" if usage.signal else "ended"
-                return killed_at(evidence, name, limit, used, INFERRED, f"{how} at the limit")
+                kill = killed_at(evidence, name, limit, used, INFERRED, f"{how} at the limit")
+                return with_refused_memory(evidence, kill)
     return None
 
 

@@ -78,10 +78,11 @@ def _wanted(record: Record) -> float:
         return _MARGIN * max(projected, limit)
     if verdict.limit in TIME_LIMITS:
         return max(2 * limit, _MARGIN * used, _LEAST_TIME)
-    if used:
-        peak = record.peak_rss if (verdict.limit or "").endswith("rss") else record.peak_vmem
-        return max(2 * limit, _MARGIN * max(used, 0 if verdict.task_host else peak or 0))
-    return limit + max(limit, _LEAST_MORE_BYTES, _MARGIN * (verdict.needed or 0))
+    if_refused = limit + max(limit, _LEAST_MORE_BYTES, _MARGIN * (verdict.needed or 0))
+    if not used:
+        return if_refused
+    peak = record.peak_rss if (verdict.limit or "").endswith("rss") else record.peak_vmem
+    return max(if_refused if verdict.cause else 2 * limit, _MARGIN * max(used, 0 if verdict.task_host else peak or 0))
 
 
 def _projected(record: Record) -> float | None:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from sgetools.gridengine.values import format_bytes, format_duration, format_exact_bytes
 
+VMEM_LIMITS = ("h_vmem", "s_vmem")
 MEMORY_KINDS = ("vmem", "rss", "data")
 _KINDS = ("rt", "cpu", "vmem", "rss", "data", "stack", "fsize", "core")
 LIMITS = tuple(f"{hardness}_{kind}" for kind in _KINDS for hardness in "hs")

@@ -16,6 +16,7 @@ from sgetools.diagnosis.rules import diagnose
 from sgetools.diagnosis.site_signatures import usable_site_signatures
 from sgetools.grants.job_notes import read_notes
 from sgetools.gridengine.execd_log import CANNOT_START, ExecdEvent, recent_events
+from sgetools.gridengine.limits import VMEM_LIMITS
 from sgetools.gridengine.spool import JobSpool
 from sgetools.gridengine.trace import complaint_in, kill_was_requested
 from sgetools.home.places import Home, NodeState
@@ -81,7 +82,7 @@ def look_further(spool: JobSpool, evidence: Evidence, home: Home, node: NodeStat
         evidence = evidence._replace(attempt=with_queue_limits(attempt, ran, home, node))
     if verdict.reason in MAY_FOLLOW_A_TASKS_DEATH and attempt.spans_hosts:
         evidence = _with_failed_task(evidence, RecordStore(settings.records), Account.owning(node.execd_spool))
-    if verdict.reason in ("signal", "exit_status") or verdict.cause:
+    if verdict.reason in ("signal", "exit_status") or verdict.cause or verdict.limit in VMEM_LIMITS:
         evidence = _with_output(spool, evidence, settings)
     return evidence
 

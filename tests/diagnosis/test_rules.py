@@ -13,6 +13,7 @@ from sgetools.diagnosis.recording import make_record
 from sgetools.diagnosis.rules import RULES, diagnose
 from sgetools.diagnosis.script import Script
 from sgetools.diagnosis.signatures import SIGNATURES
+from sgetools.diagnosis.suggestion import suggest
 from sgetools.diagnosis.verdict import Verdict
 from sgetools.gridengine.execd_log import CANNOT_START, LIMIT, SHEPHERD_FAILED, SHEPHERD_LOST, SPOOL_FAILED, ExecdEvent
 from sgetools.gridengine.spool import Usage
@@ -175,6 +176,20 @@ def test_the_docs_give_each_reason_in_the_tables_words():
 )
 def test_a_limit_is_blamed_only_when_the_amounts_fit(evidence, limit):
     assert diagnose(evidence).limit == limit
+
+
+@pytest.mark.parametrize(
+    "seen", [{"events": said(LIMIT, "h_vmem", G + 1, G)}, {"has_log": False, "peaks": Peaks(G + 1)}]
+)
+def test_a_kill_for_memory_keeps_what_the_job_had_been_refused(seen):
+    killed = ended(137, 9, limits={"h_vmem": Limit(G)}, cores=64, **seen)
+    refused = killed._replace(output=shows("python_thread"))
+    plain, fuller = diagnose(killed), diagnose(refused)
+    assert (plain.cause, fuller.cause, fuller.evidence) == (None, "threads", plain.evidence)
+    assert fuller.message.startswith(plain.message) and "another thread" in fuller.message
+    assert suggest(make_record(killed, plain)).requests["h_vmem"] == 2 * G
+    assert suggest(make_record(refused, fuller)).requests["h_vmem"] > 10 * G
+    assert diagnose(refused._replace(events=AT_H_RT)).cause is None
 
 
 def test_a_success_stays_one_whatever_its_output_says():

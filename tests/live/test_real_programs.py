@@ -29,7 +29,7 @@ def answers(shared_cell):
 
 @pytest.mark.parametrize("name", HERE)
 def test_the_cause(answers, name):
-    assert JOBS[name].is_explained_by(answers[name]), answers[name]
+    assert JOBS[name].is_explained_by(answers[name]), str(answers[name])
 
 
 def test_submitting_again_with_the_suggestion_succeeds(site, answers):

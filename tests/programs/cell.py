@@ -49,7 +49,8 @@ def answer_for(site, job):
     """The last answer of `why`, once the job is accounted and has left the queue or is in error."""
 
     def is_over():
-        return site.accounted(job) and site.state(job) in ("", "Eqw")
+        # A parallel task's entry may come seconds before the job's own.
+        return site.accounted(job) and site.state(job) in ("", "Eqw") and site.why(job)[-1]["reason"] != "unknown"
 
     wait_until(is_over, f"job {job} to end", 300)
     return site.why(job)[-1]
