@@ -30,6 +30,8 @@ class Job(NamedTuple):
         said = " ".join(filter(None, map(answer.get, ("reason", "limit", "cause"))))
         if self.expected.startswith("completed "):
             return said == "completed" and self.expected.split()[1] in answer.get("warning", "")
+        if said == "limit_exceeded h_vmem" and answer.get("evidence", "").startswith("execd: "):
+            said += " allocation_failed"  # execd adds up the processes, and may kill before one of them is refused.
         return said == self.expected and "warning" not in answer
 
 
@@ -75,6 +77,11 @@ JOBS = {
     "numpy, its threads": Job(python("import numpy"), "-l h_vmem=400M,h_stack=400M", THREADS, "numpy"),
     "python, MemoryError": Job(GIGABYTE, "-l h_vmem=200M", MEMORY),
     "python, h_data": Job(GIGABYTE, "-l h_data=200M,h_vmem=500M", "limit_exceeded h_data allocation_failed"),
+    "python, threads that outlive the failure": Job(
+        python("import threading as t, time; [t.Thread(target=time.sleep, args=[8]).start() for _ in range(30)]"),
+        "-l h_vmem=200M,h_stack=8M",
+        THREADS,
+    ),
     "python, threads": Job(
         python("import threading as t, time; [t.Thread(target=time.sleep, args=[1]).start() for _ in range(30)]"),
         "-l h_vmem=200M,h_stack=8M",
