@@ -14,6 +14,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 from support import SGETOOLS, Site, needs_root, wait_until
 
+from sgetools.gridengine.job_list import HOLDS
 from sgetools.sandbox.tour import set_up
 
 HTML = "<img src=x onerror=alert(1)><b>bold"
@@ -156,7 +157,8 @@ def test_many_tabs_cause_one_round_in_ten_seconds(site):
         while time.monotonic() - began < 12:
             assert {status for status, _ in pool.map(lambda path: get(site.address, path), paths)} == {200}
         most = (time.monotonic() - began) // 10 + 1
-    assert 1 <= calls.count("qhost") <= most and calls.count("qstat") <= 6 * most
+    per_round = 6 + len(HOLDS)  # The page of a held job is open.
+    assert 1 <= calls.count("qhost") <= most and calls.count("qstat") <= per_round * most
 
 
 @needs_root
