@@ -26,7 +26,7 @@ def ended_job(site, script, options=""):
 
 def in_directory(directory, command):
     """The shell stays, as the parent whose working directory a hook goes by."""
-    return ["sh", "-c", f'cd {directory} && rm abort_reason && "$@"; true', "sh", *command]
+    return ["sh", "-c", f'cd {directory} && "$@"; true', "sh", *command]
 
 
 with Site() as site:
@@ -58,8 +58,8 @@ with Site() as site:
             show(f"{name}{label}", 1000 * took[name], "ms")
             judge(f"{name}{label} / bare Python", took[name] / took["bare"], 5)
     assert "SGE_GRANTED_scratch=94489280512" in (succeeded / "environment").read_text()
-    abort = {"forget": ["rm", "abort_reason"], "abort": hooks["epilog"]}
-    small = medians(site, bare | abort, 30, cwd=killed)
+    (killed / "abort_reason").unlink()  # With its shepherd gone none is written again, so each round judges afresh.
+    small = medians(site, bare | {"abort": hooks["epilog"]}, 30, cwd=killed)
     show("epilog after a kill", 1000 * small["abort"], "ms")
     judge("epilog after a kill / bare Python", small["abort"] / small["bare"], 5)
     judge("connections to qmaster by the hooks", connections(site) - before, 0)
@@ -76,7 +76,9 @@ with Site() as site:
     os.sync()
     spools = {"short": killed, "long": other / "active_jobs" / killed.name}
     took = medians(site, {name: in_directory(spool, hooks["epilog"]) for name, spool in spools.items()}, 40)
-    assert all("limit=h_rt" in (spool / "abort_reason").read_text() for spool in spools.values())
+    for spool in spools.values():
+        assert "its limit h_rt" in site.run(in_directory(spool, hooks["epilog"])).stderr
+        assert not (spool / "abort_reason").exists()
     judge("epilog with 1 GB of messages / with a few lines", took["long"] / took["short"], 1.25)
 
     site.run(["qdel", "-u", site.alice], timeout=None)
