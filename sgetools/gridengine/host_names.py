@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import socket
 
 from sgetools.gridengine.cell import Cell
 from sgetools.system.files import read_if_present
@@ -29,6 +28,8 @@ def engine_name(cell: Cell, host: str) -> str:
 
 def own_engine_name(cell: Cell) -> str:
     """Return qmaster's name for this host, found as the engine finds it: by the resolver, then by `host_aliases`."""
+    import socket  # Late, for the sake of commands that only compare names.
+
     name = socket.gethostname()
     with contextlib.suppress(OSError):  # Then no execd runs here either.
         name = socket.gethostbyname_ex(name)[0]

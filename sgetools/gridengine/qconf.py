@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Mapping
 
 from sgetools.gridengine.cell import Cell, parse_attributes
@@ -80,6 +79,8 @@ def change_queue(cell: Cell, name: str, attribute: str, value: str) -> None:
 
 
 def _load(cell: Cell, option: str, name: str, attributes: Mapping[str, str]) -> None:
+    import tempfile  # Late, for the sake of commands that only read.
+
     with tempfile.TemporaryDirectory() as directory:
         path = os.path.join(directory, name)  # -Mconf takes the host from the file's name.
         with open(path, "wb") as file:
