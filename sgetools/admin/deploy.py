@@ -15,8 +15,8 @@ from importlib import import_module
 from pathlib import Path
 
 import sgetools
+from sgetools.gridengine.attributes import is_none
 from sgetools.gridengine.host_names import short_name
-from sgetools.gridengine.qconf import is_none
 from sgetools.home.installation import HOOKS, Installation
 from sgetools.home.places import Home
 from sgetools.system.files import write_atomically

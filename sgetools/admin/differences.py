@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sgetools.gridengine.alterations import refused_options
-from sgetools.gridengine.qconf import is_none
+from sgetools.gridengine.attributes import is_none
 from sgetools.home.installation import Installation
 
 DIFFERENCES = {

@@ -14,6 +14,7 @@ from sgetools.admin.wrapping import strip, unwrap, wrap
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine import qconf
 from sgetools.gridengine.alterations import widened
+from sgetools.gridengine.attributes import is_none, split_overrides
 from sgetools.gridengine.cell import Cell
 from sgetools.home.installation import HOOKS, Installation, Setting, read_installation
 from sgetools.home.places import Home
@@ -54,7 +55,7 @@ class Options(NamedTuple):
 def admin_of(cell: Cell) -> Account:
     name = cell.bootstrap.get("admin_user", "none")
     try:
-        return Account.owning(cell.common) if qconf.is_none(name) else Account.named(name)
+        return Account.owning(cell.common) if is_none(name) else Account.named(name)
     except KeyError:
         raise SgetoolsError(f"this host does not know the cell's admin user, {name}.") from None
 
@@ -96,7 +97,7 @@ class Survey:
         """Return the cluster's hook under "", and by name those of the hosts that have another. Empty is none."""
         configurations = {"": self.cluster, **self.hosts}.items()
         found = {host: strip(values[step], self._scripts(step)) for host, values in configurations if step in values}
-        commands = {host: "" if qconf.is_none(command) else command for host, command in found.items()}
+        commands = {host: "" if is_none(command) else command for host, command in found.items()}
         return {host: command for host, command in commands.items() if command != (host and commands.get("", ""))}
 
     def _scripts(self, attribute: str) -> tuple[str, ...]:
@@ -130,7 +131,7 @@ def plan_install(cell: Cell, home: Home, options: Options) -> Plan:
         installed = _installed(installation, survey, attribute, original, has_jsv)
         if installed != original or (attribute == "jsv_allowed_mod" and survey.known("", attribute) and has_jsv):
             installation.settings.append(Setting(queue, attribute, original, installed))
-        if qconf.split_overrides(installed) != qconf.split_overrides(value):
+        if split_overrides(installed) != split_overrides(value):
             changes.append(Change(queue, attribute, value, installed))
     allowed = installation.setting("jsv_allowed_mod")
     noticed = differences(installation, allowed.installed if allowed else survey.values["", "jsv_allowed_mod"])
@@ -154,7 +155,7 @@ def _installed(installation: Installation, survey: Survey, attribute: str, origi
         # The list was without effect until our JSV came. A site that had a JSV, or has edited it since, means it.
         before = survey.known("", attribute)
         is_edited = before and not survey.values["", attribute] == before.installed != before.original
-        is_new = has_jsv and qconf.is_none(survey.original("", "jsv_url"))
+        is_new = has_jsv and is_none(survey.original("", "jsv_url"))
         return widened(original, capabilities) if is_new and not is_edited else original
     if attribute == "epilog" and not installation.has_epilog:
         return original
@@ -178,7 +179,7 @@ def obstacles(cell: Cell, survey: Survey) -> list[str]:
                 f"{host} has a shepherd_cmd of its own, so it would not run ours, which {cell.engine} needs. Remove it "
                 f"with qconf -mconf {host}, and let the cluster's shepherd_cmd choose by host: that one is kept."
             )
-        is_replaced = qconf.is_none(survey.original("", "shepherd_cmd"))
+        is_replaced = is_none(survey.original("", "shepherd_cmd"))
         if is_replaced and cell.bootstrap.get("security_mode", "").lower() in ("afs", "dce"):
             found.append(
                 f"{cell.engine} needs our shepherd_cmd, which would turn off the AFS or DCE wrapper. "

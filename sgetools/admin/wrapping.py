@@ -9,8 +9,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable
 
+from sgetools.gridengine.attributes import is_none, join_overrides, split_overrides
 from sgetools.gridengine.hook_commands import INHERITED, relayed_variables
-from sgetools.gridengine.qconf import is_none, join_overrides, split_overrides
 from sgetools.home.installation import Setting
 
 

@@ -12,7 +12,6 @@ from sgetools.grants.requests import (
     SlaveRules,
     variable_name,
 )
-from sgetools.grants.signature import verify
 from sgetools.gridengine.spool import JobSpool, split_variable
 from sgetools.gridengine.values import format_plain
 from sgetools.system.files import write_atomically
@@ -69,6 +68,8 @@ def read_notes(spool: JobSpool) -> JobNotes | None:
 
 def signed_notes(spool: JobSpool, key: bytes, environment: list[bytes]) -> JobNotes | None:
     """Return what the JSV signed, if the job's environment holds a valid signature."""
+    from sgetools.grants.signature import verify  # It loads OpenSSL, which the epilog can do without.
+
     prefix = encode(SIGNATURE_VARIABLE + "=")
     signatures = [split_variable(line)[1] for line in environment if line.startswith(prefix)]
     signed = verify(key, spool.job_id, spool.config_values.get("job_owner", ()), signatures)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from sgetools.gridengine.attributes import is_none
 from sgetools.gridengine.engines import Capabilities
-from sgetools.gridengine.qconf import is_none
 
 # All that neither the JSV's signature covers nor decides where a job runs, in the words that the engines share.
 _HARMLESS = (

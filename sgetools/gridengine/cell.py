@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from sgetools.errors import SgetoolsError
+from sgetools.gridengine.attributes import parse_attributes
 from sgetools.gridengine.engines import Engine
 from sgetools.system.text import decode, printable
 
@@ -90,9 +91,3 @@ class Cell:
             if check and not done.stdout.startswith(b"<?xml"):  # Then the XML says what is wrong.
                 raise CommandFailed(f"{name} {' '.join(arguments[:2])} failed: {complaint}")
         return decode(done.stdout)
-
-
-def parse_attributes(text: str) -> dict[str, str]:
-    """`name   value` lines, as in bootstrap and in what qconf shows."""
-    lines = (line.split(None, 1) for line in text.replace("\\\n", " ").splitlines() if not line.startswith("#"))
-    return {fields[0]: fields[1].strip() for fields in lines if len(fields) == 2}

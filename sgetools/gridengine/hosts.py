@@ -6,7 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sgetools.gridengine.cell import Cell, parse_attributes
+from sgetools.gridengine.attributes import parse_attributes
+from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.complexes import parse_resource_list
 from sgetools.gridengine.qconf import GLOBAL
 from sgetools.gridengine.xml import number, parse_xml

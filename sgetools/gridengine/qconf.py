@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
 import os
-import re
 from collections.abc import Iterable, Mapping
 
-from sgetools.gridengine.cell import Cell, parse_attributes
-from sgetools.gridengine.limits import LIMITS
+from sgetools.gridengine.attributes import parse_attributes, parse_queues
+from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.values import parse_number
 from sgetools.system.text import encode
 
@@ -37,16 +35,6 @@ def queue(cell: Cell, name: str, timeout: float = 30) -> dict[str, str]:
 def queues(cell: Cell) -> dict[str, dict[str, str]]:
     """Return all cluster queues by name, in one request."""
     return parse_queues(cell.run("qconf", "-sq", "*", check=False))
-
-
-def parse_queues(text: str) -> dict[str, dict[str, str]]:
-    return {queue["qname"]: queue for queue in map(parse_attributes, re.split(r"(?m)^(?=qname\s)", text)[1:])}
-
-
-def highest_limits(queue: Mapping[str, str]) -> dict[str, float]:
-    """Return each finite limit of a cluster queue, as on the host where it is highest."""
-    limits = {name: max(map(parse_number, split_overrides(queue[name]).values())) for name in LIMITS if name in queue}
-    return {name: value for name, value in limits.items() if value < math.inf}
 
 
 def parallel_environment(cell: Cell, name: str) -> dict[str, str]:
@@ -86,18 +74,3 @@ def _load(cell: Cell, option: str, name: str, attributes: Mapping[str, str]) -> 
         with open(path, "wb") as file:
             file.write(encode("".join(f"{key} {value}\n" for key, value in attributes.items())))
         cell.run("qconf", option, path)
-
-
-def split_overrides(value: str) -> dict[str, str]:
-    """A queue attribute `x,[host=y],[@group=z]` by host or group. The default is under the empty name."""
-    default, *overrides = re.split(r",\s*(?=\[[^=\]\s]+=)", value)
-    pairs = (override.strip()[1:-1].partition("=") for override in overrides)
-    return {"": default.strip()} | {host: setting.strip() for host, _, setting in pairs}
-
-
-def join_overrides(values: Mapping[str, str]) -> str:
-    return ",".join(f"[{host}={value}]" if host else value for host, value in values.items())
-
-
-def is_none(value: str) -> bool:
-    return value.lower() in ("", "none")

@@ -6,13 +6,17 @@ import contextlib
 import os
 import re
 import time
+from typing import TYPE_CHECKING
 
 from sgetools.errors import SgetoolsError
-from sgetools.gridengine.cell import Cell
+from sgetools.gridengine.attributes import highest_limits, parse_queues
 from sgetools.gridengine.complexes import Complexes, parse_complexes
 from sgetools.home.places import Home
 from sgetools.system.files import read_if_present, write_atomically
 from sgetools.system.text import decode, encode
+
+if TYPE_CHECKING:
+    from sgetools.gridengine.cell import Cell
 
 
 def read_cached(home: Home) -> tuple[Complexes, float]:
@@ -41,8 +45,6 @@ def current_complexes(home: Home, cell: Cell, max_age: float, *, save: bool = Tr
 
 def read_cached_queue_limits(home: Home) -> dict[str, dict[str, float]]:
     """Return each cluster queue's finite limits, or nothing without a readable copy."""
-    from sgetools.gridengine.qconf import highest_limits, parse_queues
-
     try:
         queues = parse_queues(decode(read_if_present(home.queues, 16 << 20)))
         return {name: highest_limits(queue) for name, queue in queues.items()}

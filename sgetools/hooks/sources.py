@@ -9,7 +9,8 @@ from collections.abc import Collection
 from sgetools.errors import SgetoolsError
 from sgetools.grants.job_notes import JobNotes
 from sgetools.grants.requests import Request, Requests, SlaveRules, resolve_requests
-from sgetools.gridengine.cell import Cell, parse_attributes
+from sgetools.gridengine.attributes import parse_attributes
+from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.complexes import Complex, Complexes
 from sgetools.gridengine.schedule import Debit, latest_debits
 from sgetools.gridengine.spool import JobSpool

@@ -24,12 +24,15 @@ def is_in_doubt(record: Record, requests: Mapping[str, float], home: Home, setti
     ceilings = read_cached_queue_limits(home).get(record.queue or "", {})
     if any(amount > ceilings.get(name, amount) for name, amount in requests.items()):
         return True
-    counted = {entry.name for entry in read_cached(home)[0].consumables if entry.name[2:] in MEMORY_KINDS}
     per_slot = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / (record.verdict.limit_slots or 1)
-    return any(requests[name] > per_slot for name in counted & requests.keys())
+    too_much = {name for name, amount in requests.items() if name[2:] in MEMORY_KINDS and amount > per_slot}
+    return bool(too_much) and any(entry.name in too_much for entry in read_cached(home)[0].consumables)
 
 
 def _policy_mentions(names: Mapping[str, float], settings: Settings) -> bool:
+    lines = [line for line in settings.file_content.splitlines() if not line.lstrip().startswith(b"#")]
+    if not any(name.encode() in line for name in names for line in lines):  # This spares most hooks the parser.
+        return False
     with contextlib.suppress(SettingsError):  # The hooks' own copy of the settings lacks the rules.
         rules = Table(parse_toml(settings.file_content)).tables("rule")
         text = str([rule.values[key] for rule in rules for key in rule if key not in _CANNOT_HOLD_BACK])

@@ -22,7 +22,6 @@ from sgetools.gridengine.trace import complaint_in, kill_was_requested
 from sgetools.home.places import Home, NodeState
 from sgetools.node.job_script import read_script
 from sgetools.node.kernel_ring import read_kernel_events
-from sgetools.node.output_evidence import examine_output
 from sgetools.records.abort_reason import dump_record, parse_record
 from sgetools.records.progress import progress_in_trace
 from sgetools.records.store import RecordStore
@@ -88,6 +87,8 @@ def look_further(spool: JobSpool, evidence: Evidence, home: Home, node: NodeStat
 
 
 def _with_output(spool: JobSpool, evidence: Evidence, settings: Settings) -> Evidence:
+    from sgetools.node.output_evidence import examine_output
+
     evidence = evidence._replace(script=evidence.script or read_script(spool), cores=os.cpu_count() or 1)
     output = examine_output(spool, evidence, usable_site_signatures(settings.document).table)
     evidence = evidence._replace(output=output)

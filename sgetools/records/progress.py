@@ -10,7 +10,6 @@ import contextlib
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
-from urllib.parse import quote_plus, unquote_plus
 
 from sgetools.gridengine.spool import JobSpool
 from sgetools.system.text import printable
@@ -26,6 +25,8 @@ class Progress(NamedTuple):
 
 def context_for(progress: Progress, task_id: int | None) -> str:
     """Return the argument of `qalter -ac` that stores this progress. qalter has no way to quote a comma."""
+    from urllib.parse import quote_plus
+
     message = quote_plus(printable(progress.message)[:MAX_MESSAGE])
     if task_id:
         return f"progress.{task_id % _ARRAY_ENTRIES}={task_id}:{progress.percent:g}:{message}"
@@ -33,6 +34,8 @@ def context_for(progress: Progress, task_id: int | None) -> str:
 
 
 def read_progress(context: Mapping[str, str], task_id: int | None) -> Progress | None:
+    from urllib.parse import unquote_plus  # Late, since the epilog needs only the trace.
+
     percent, message = context.get("progress", ""), context.get("progress_message", "")
     if task_id:
         task, percent, message = [*context.get(f"progress.{task_id % _ARRAY_ENTRIES}", "").split(":", 2), "", ""][:3]

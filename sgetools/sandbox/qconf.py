@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from sgetools.gridengine.cell import parse_attributes
+from sgetools.gridengine.attributes import parse_attributes
 from sgetools.sandbox.layout import write
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sgetools.grants.requests import RESERVED
-from sgetools.gridengine.cell import parse_attributes
+from sgetools.gridengine.attributes import parse_attributes
 from sgetools.sandbox.cell import Sandbox
 from sgetools.sandbox.errors import SandboxError
 from sgetools.sandbox.processes import Spawned, wait_until

@@ -16,6 +16,7 @@ from sgetools.diagnosis.suggestion import Fit
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine import qconf
 from sgetools.gridengine.accounting import Entry
+from sgetools.gridengine.attributes import highest_limits, is_none, split_overrides
 from sgetools.gridengine.complexes import Complexes, parse_resource_list
 from sgetools.gridengine.limits import LIMITS, format_requests
 from sgetools.gridengine.xml import number
@@ -150,14 +151,14 @@ class Room:
                 and (not projects or entry.project in projects)
                 and not (usersets & _words(queue, "xuser_lists") or entry.project in _words(queue, "xprojects"))
                 and not (offered & forced) - self._own.keys()
-                and max(number(text) for text in qconf.split_overrides(queue["slots"]).values()) >= self._host_slots
+                and max(number(text) for text in split_overrides(queue["slots"]).values()) >= self._host_slots
             )
             if is_open or name == entry.queue:
                 yield name, queue
 
     def _against(self, queue: Mapping[str, str], requests: Requests) -> str:
-        limits = qconf.highest_limits(queue)
-        capacities = parse_resource_list(qconf.split_overrides(queue["complex_values"])[""])
+        limits = highest_limits(queue)
+        capacities = parse_resource_list(split_overrides(queue["complex_values"])[""])
         over = [(name, limits[name]) for name in requests if requests[name] > limits.get(name, math.inf)]
         over += [
             (name, number(capacities[name]))
@@ -173,5 +174,5 @@ def _is_named(queue: str, patterns: Sequence[str]) -> bool:
 
 def _words(queue: Mapping[str, str], attribute: str) -> set[str]:
     """Return the words of a list attribute, on any host."""
-    values = qconf.split_overrides(queue.get(attribute, "")).values()
-    return {word for value in values for word in value.replace(",", " ").split() if not qconf.is_none(word)}
+    values = split_overrides(queue.get(attribute, "")).values()
+    return {word for value in values for word in value.replace(",", " ").split() if not is_none(word)}

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from sgetools.admin.launcher import is_static
 from sgetools.admin.wrapping import unwrap, wrap
+from sgetools.gridengine.attributes import join_overrides
 from sgetools.gridengine.hook_commands import expand, relayed_variables
 from sgetools.gridengine.host_names import parse_aliases
-from sgetools.gridengine.qconf import join_overrides
 from sgetools.home.installation import Setting
 
 SCRIPT = "/home/prolog"

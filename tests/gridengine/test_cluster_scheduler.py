@@ -14,7 +14,7 @@ from sgetools.diagnosis.evidence import Limit
 from sgetools.grants.job_notes import JobNotes
 from sgetools.grants.requests import SlaveRules, resolve_requests
 from sgetools.gridengine.accounting import parse_entry
-from sgetools.gridengine.cell import parse_attributes
+from sgetools.gridengine.attributes import parse_attributes
 from sgetools.gridengine.complexes import parse_complexes
 from sgetools.gridengine.engines import Capabilities, Engine
 from sgetools.gridengine.job_details import parse_job_details

@@ -6,7 +6,7 @@ import json
 import pytest
 from support import CHECKOUT, IS_ROOT, Site, needs_root, python, wait_until
 
-from sgetools.gridengine.cell import parse_attributes
+from sgetools.gridengine.attributes import parse_attributes
 from sgetools.sandbox.tour import set_up
 
 BURN = python("import time\nwhile time.process_time() < 1: pass")
