@@ -44,7 +44,7 @@ def outcome_from(entry: Entry) -> Outcome:
 def likeness(entry: Entry) -> tuple[object, ...]:
     """Return a key that is the same only for entries with one outcome. It leaves out amounts far from any limit."""
     is_forced = entry.was_forced
-    key: list[object] = [entry.failed, entry.exit_status, entry.deleted_by[:8], entry.reservation > 0]
+    key: list[object] = [entry.failed, entry.exit_status, entry.deleted_by[:8], bool(entry.reservation)]
     key += [is_forced, entry.start_time > 0, entry.end_time > 0]
     if entry.exit_status > 128 or entry.failed or entry.deleted_by or is_forced:
         ran = entry.end_time - entry.start_time if entry.start_time else entry.wallclock
@@ -134,8 +134,9 @@ def _evidence(entry: Entry) -> Evidence:
     signalled = by_engine or entry.failed in (*failures.DIED_OF_SIGNAL, failures.CGROUP_OUT_OF_MEMORY)
     signal = entry.exit_status - 128 if signalled and 128 < entry.exit_status < 193 else 0
     lost = entry.failed == failures.SHEPHERD_LOST
-    ran = entry.end_time and not lost and entry.failed not in failures.START_FAILURES
-    start = entry.start_time or entry.end_time - entry.wallclock
+    ran = entry.succeeded or (entry.end_time and not lost and entry.failed not in failures.START_FAILURES)
+    end = entry.end_time or entry.start_time + entry.wallclock  # A success lacks it only in a damaged line.
+    start = entry.start_time or end - entry.wallclock
     limits = limits_of(entry.category, 1 if entry.pe_task else entry.slots)
     attempt = AttemptSetup(
         *entry.task, 0, entry.host, entry.pe_task, bool(entry.task_id), entry.name, entry.owner,
@@ -145,7 +146,7 @@ def _evidence(entry: Entry) -> Evidence:
     return Evidence(
         attempt,
         now=entry.end_time,
-        usage=Usage(entry.exit_status, signal, start, entry.end_time, entry.cpu, int(entry.max_rss)) if ran else None,
+        usage=Usage(entry.exit_status, signal, start, end, entry.cpu, int(entry.max_rss)) if ran else None,
         failed=entry.failed,
         shepherd_lost=lost,
         has_log=False,

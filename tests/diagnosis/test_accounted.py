@@ -16,6 +16,7 @@ NO_USE = {"wallclock": 0, "cpu": 0, "max_rss": 0}
     [
         (entry(24, 137), "rescheduled"),
         (entry(25, 0), "rescheduled"),
+        (entry(end_time=0), "completed"),
         (entry(25, 99), "exit_status 99"),
         (entry(21, 0, (None, None, None)), "host_failure"),
         (entry(19), "host_failure"),
@@ -54,4 +55,9 @@ def test_the_remembered_outcome_is_the_true_one(failed, status, limits, uses):
     for ran, cpu, vmem, rss, slots in uses:
         each = entry(failed, status, (0, 9, 9 + ran), cpu=cpu, max_vmem=vmem, max_rss=rss, slots=slots)
         each = each._replace(category=category)
+        assert outcome_from(each) == record_from(each).outcome
+
+
+def test_a_damaged_reservation_does_not_change_the_outcome_of_later_entries():
+    for each in (entry(37, 139, reservation=-1), entry(37, 139)):
         assert outcome_from(each) == record_from(each).outcome
