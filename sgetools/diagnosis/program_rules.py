@@ -49,6 +49,10 @@ def _ended_because(evidence: Evidence, cause: str, wording: str = "") -> Verdict
     return Verdict("signal" if signal else "exit_status", INFERRED, message, cause=cause)
 
 
+def _after_because(verdict: Verdict) -> str:
+    return verdict.message.partition(" because ")[2]
+
+
 def out_of_memory(evidence: Evidence) -> Verdict | None:
     kill, usage = evidence.oom_kill, evidence.usage
     if not (kill.text and usage and (kill.certain or evidence.died_of(SIGKILL))):
@@ -136,7 +140,7 @@ def with_refused_memory(evidence: Evidence, kill: Verdict) -> Verdict:
     """Add to execd's kill what the job had been refused. It counts all processes, so it may come during the exit."""
     if not (kill.limit in VMEM_LIMITS and (refused := memory_limit_by_the_kernel(evidence))):
         return kill
-    message = f"{kill.message} Before that, {refused.message.partition(' because ')[2]}"
+    message = f"{kill.message} Before that, {_after_because(refused)}"
     return kill._replace(message=message, cause=refused.cause, needed=refused.needed, signature=refused.signature)
 
 
@@ -213,6 +217,6 @@ def warning_for(evidence: Evidence) -> Verdict | None:
     step = next(filter(None, (rule(evidence) for rule in PROGRAM_RULES)), None)
     if not (step or finding.signal):
         return None
-    why = f"because {step.message.partition(' because ')[2]}" if step else f"of {signal_name(finding.signal)}."
+    why = f"because {_after_because(step)}" if step else f"of {signal_name(finding.signal)}."
     warning = f"A step of it died {why} The script went on, so results may be missing."
     return from_output(evidence, Verdict("completed", OBSERVED, f"Completed{after(evidence)}.", warning=warning))

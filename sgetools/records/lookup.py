@@ -80,7 +80,6 @@ class StoreIndex:
     def __init__(self, store: RecordStore | None, problems: list[str]) -> None:
         self._store, self._problems = store, problems
         self.filed_jobs = FiledJobs(store, problems) if store and _names_in(store.jobs, problems) else None
-        self._paths_by_job = lru_cache(maxsize=256)(self._list_job)
         self._paths_by_task = lru_cache(maxsize=256)(self._list_tasks)
 
     def paths_of(self, job_id: int, task_id: int = 0) -> list[str]:
@@ -88,23 +87,22 @@ class StoreIndex:
         number = b"%d" % job_id
         if self.filed_jobs is None or number not in self.filed_jobs[number[:-3]]:
             return []
-        return self._paths_by_task(job_id).get(str(task_id), []) if task_id else self._paths_by_job(job_id)
+        return self._paths_by_task(job_id).get(str(task_id), [])
 
     def jobs_filed_since(self, since: float) -> set[int]:
         """Return the jobs whose first file came since then, and their neighbours that got another."""
         buckets = _changed_since(self._store.jobs, since) if self._store else ()
         return {int(job.name) for bucket in buckets for job in _changed_since(bucket.path, since)}
 
-    def _list_job(self, job_id: int) -> list[str]:
+    def _list_tasks(self, job_id: int) -> dict[str, list[str]]:
+        """Return the paths of a job's files by task, and under 0 all of them."""
         assert self._store
         directory = self._store.job_directory(job_id)
-        return [f"{directory}/{name}" for name in _names_in(directory, self._problems)]
-
-    def _list_tasks(self, job_id: int) -> dict[str, list[str]]:
+        paths = [f"{directory}/{name}" for name in _names_in(directory, self._problems)]
         by_task: dict[str, list[str]] = {}
-        for path in self._list_job(job_id):
+        for path in paths:
             by_task.setdefault(path.rpartition("/")[2].partition("-")[2].partition("-")[0], []).append(path)
-        return by_task
+        return by_task | {"0": paths}
 
 
 def _names_in(directory: str, problems: list[str]) -> list[str]:
