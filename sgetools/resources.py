@@ -1,16 +1,18 @@
-"""Public: a running job's requests and granted totals, for the job itself and for a site's own scripts."""
+"""Public: a running job's requests, granted totals and time left, for the job itself and for a site's scripts."""
 
 from __future__ import annotations
 
 import os
+import time
 from typing import NamedTuple
 
 from sgetools.errors import SgetoolsError
 from sgetools.grants.job_notes import read_notes
+from sgetools.grants.requests import DEADLINE_VARIABLE
 from sgetools.gridengine.spool import JobSpool
 from sgetools.gridengine.values import whole
 
-__all__ = ["Resource", "job_resources"]
+__all__ = ["Resource", "job_resources", "time_left"]
 
 
 class Resource(NamedTuple):
@@ -43,3 +45,9 @@ def job_resources(spool_directory: str | os.PathLike[str] | None = None) -> dict
         name: Resource(name, request.text, whole(request.amount), granted.get(name))
         for name, request in notes.requests.by_name().items()
     }
+
+
+def time_left() -> float | None:
+    """The seconds until `h_rt` or its reservation ends this job. None if nothing will, and outside a job."""
+    deadline = os.environ.get(DEADLINE_VARIABLE, "")
+    return max(0.0, int(deadline) - time.time()) if deadline.isdecimal() else None

@@ -9,8 +9,8 @@ from support import CHECKOUT
 
 # A package may import from the lines below its own, and not from its neighbours.
 LAYERS = (
-    "__main__", "cli", "web", "admin sandbox", "views", "history", "jsv hooks watcher", "node", "records", "diagnosis",
-    "resources", "grants", "settings", "home", "gridengine", "system", "errors __init__",
+    "__main__", "cli", "web", "admin sandbox", "actions", "views", "history", "jsv hooks watcher", "node",
+    "records", "diagnosis", "resources", "grants", "settings", "home", "gridengine", "system", "errors __init__",
 )  # fmt: skip
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
 PACKAGE = CHECKOUT / "sgetools"

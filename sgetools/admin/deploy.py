@@ -98,6 +98,7 @@ def entry_scripts(installation: Installation, home: Home, library: str) -> dict[
     for step in HOOKS:
         branches = _inherited_branches(installation.inherited.get(step, {}), cell.ignores_domains)
         scripts[step] = _filled(step, **shared).replace("@INHERITED@", branches)
+    scripts |= {name: _filled("mailer", **shared, kept=mailer) for name, mailer in installation.mailers.items()}
     if shepherd:
         kept = "" if is_none(shepherd.original) else shepherd.original
         binaries, admin = cell.bootstrap["binary_path"], cell.bootstrap["admin_user"]

@@ -16,6 +16,7 @@ from sgetools.admin.review import known_complexes, review_settings
 from sgetools.admin.wrapping import runs_everywhere
 from sgetools.gridengine import qconf
 from sgetools.gridengine.alterations import parse_switches
+from sgetools.gridengine.attributes import is_none
 from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.hosts import fetch_capacities, fetch_queue_instances
 from sgetools.home.installation import HOOKS, read_installation
@@ -125,6 +126,15 @@ def hooks(patient: Patient) -> Iterator[Finding]:
             yield Finding(WARNING, "hooks", problem, _AGAIN)
 
 
+def mailers(patient: Patient) -> Iterator[Finding]:
+    installation = patient.installation
+    ours = [f"{installation.scripts}/{name}" for name in installation.mailers]
+    for where, values in patient.survey.configurations.items() if ours else ():
+        if not is_none(mailer := values.get("mailer", "")) and mailer not in ours:
+            problem = f"the mailer of {where or 'the cluster'} is {mailer}, so its mail lacks the reason."
+            yield Finding(WARNING, "mailer", problem, _AGAIN)
+
+
 def jsv(patient: Patient) -> Iterator[Finding]:
     source = patient.settings.source
     if not patient.has_our_jsv and (source == "jsv" or "rule" in patient.settings.document):
@@ -183,7 +193,7 @@ def watchers(patient: Patient) -> Iterator[Finding]:
 def files(patient: Patient) -> Iterator[Finding]:
     home, installation, admin = patient.home, patient.installation, admin_of(patient.cell)
     python, records = installation.python, patient.settings.records
-    names = ("jsv", *HOOKS, *(["shepherd"] if installation.setting("shepherd_cmd") else []))
+    names = ("jsv", *HOOKS, *installation.mailers, *(["shepherd"] if installation.setting("shepherd_cmd") else []))
     programs = (installation.env_program, *(f"{installation.scripts}/{name}" for name in names))
     for path in (python, home.key, records, *programs):
         if not os.path.exists(path):
@@ -257,6 +267,7 @@ CHECKS: tuple[Callable[[Patient], Iterator[Finding]], ...] = (
     upgrade,
     engine,
     hooks,
+    mailers,
     queue_errors,
     jsv,
     jsv_helpers,

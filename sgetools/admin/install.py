@@ -69,9 +69,8 @@ def uninstall(plan: Plan) -> None:
 
 
 def _change(cell: Cell, change: Change, undo: contextlib.ExitStack) -> None:
-    change_to = (
-        partial(qconf.change_queue, cell, change.queue) if change.queue else partial(qconf.change_configuration, cell)
-    )
+    set_attribute = qconf.change_queue if change.queue else qconf.change_configuration
+    change_to = partial(set_attribute, cell, change.queue or change.host or qconf.GLOBAL)
     change_to(change.attribute, change.after)
     undo.callback(change_to, change.attribute, change.before)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from sgetools.admin import launcher, locations
 from sgetools.admin.differences import differences
+from sgetools.admin.mailers import own_mailers, script_for
 from sgetools.admin.wrapping import strip, unwrap, wrap
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine import qconf
@@ -30,6 +31,8 @@ class Change(NamedTuple):
     attribute: str
     before: str
     after: str
+    host: str = ""
+    """Set for a host's own configuration."""
 
 
 class Plan(NamedTuple):
@@ -50,6 +53,7 @@ class Options(NamedTuple):
     scripts: str | None = None
     env_program: str | None = None
     epilog: bool | None = None
+    mailer: bool | None = None
 
 
 def admin_of(cell: Cell) -> Account:
@@ -66,6 +70,7 @@ class Survey:
     def __init__(self, cell: Cell, previous: Installation | None, scripts: str, queues: Sequence[str] = ()) -> None:
         """With `queues`, only those and the ones that have our hooks already."""
         self.cluster, self.hosts = qconf.configuration(cell), qconf.host_configurations(cell)
+        self.configurations = {"": self.cluster, **self.hosts}
         self._known = previous.settings if previous else []
         self._places = {scripts, previous.scripts if previous else scripts}
         names = qconf.names(cell, "-sql")
@@ -95,7 +100,7 @@ class Survey:
 
     def inherited(self, step: str) -> dict[str, str]:
         """Return the cluster's hook under "", and by name those of the hosts that have another. Empty is none."""
-        configurations = {"": self.cluster, **self.hosts}.items()
+        configurations = self.configurations.items()
         found = {host: strip(values[step], self._scripts(step)) for host, values in configurations if step in values}
         commands = {host: "" if is_none(command) else command for host, command in found.items()}
         return {host: command for host, command in commands.items() if command != (host and commands.get("", ""))}
@@ -133,6 +138,10 @@ def plan_install(cell: Cell, home: Home, options: Options) -> Plan:
             installation.settings.append(Setting(queue, attribute, original, installed))
         if split_overrides(installed) != split_overrides(value):
             changes.append(Change(queue, attribute, value, installed))
+    if options.mailer if options.mailer is not None else previous and previous.mailers:
+        own = own_mailers(survey.configurations, previous).values()
+        installation = installation._replace(mailers={script_for(mailer): mailer for mailer in own})
+    changes += _mailer_changes(survey, previous, installation)
     allowed = installation.setting("jsv_allowed_mod")
     noticed = differences(installation, allowed.installed if allowed else survey.values["", "jsv_allowed_mod"])
     return Plan(cell, home, installation, changes, _warnings(installation, home), noticed, env.copy_of)
@@ -142,7 +151,17 @@ def plan_uninstall(cell: Cell, home: Home) -> Plan:
     previous = read_installation(home)
     survey = Survey(cell, previous, previous.scripts)
     changes = [Change(*place, value, survey.original(*place)) for place, value in survey.values.items()]
-    return Plan(cell, home, previous._replace(settings=[]), [each for each in changes if each.before != each.after])
+    changes = [each for each in changes if each.before != each.after]
+    installation = previous._replace(settings=[], mailers={})
+    return Plan(cell, home, installation, changes + _mailer_changes(survey, previous, installation))
+
+
+def _mailer_changes(survey: Survey, previous: Installation | None, installation: Installation) -> list[Change]:
+    changes = []
+    for host, mailer in own_mailers(survey.configurations, previous).items():
+        wanted = f"{installation.scripts}/{script_for(mailer)}" if installation.mailers else mailer
+        changes.append(Change("", "mailer", survey.configurations[host]["mailer"], wanted, host))
+    return [change for change in changes if change.before != change.after]
 
 
 def _installed(installation: Installation, survey: Survey, attribute: str, original: str, has_jsv: bool) -> str:

@@ -24,6 +24,7 @@ dry_run_option = click.option("--dry-run", "-n", is_flag=True, help="Show the ch
 @click.option("--queue", "-q", "queues", multiple=True, metavar="NAME", help="Add the hooks to this queue only.")
 @click.option("--jsv/--no-jsv", default=None, help="Whether to set the cell's JSV. The first install does.")
 @click.option("--epilog/--no-epilog", default=None, help="Without our epilog, the watcher does its work.")
+@click.option("--mailer/--no-mailer", default=None, help="Put the reason and the advice into mail about a job.")
 @click.option("--scripts-dir", metavar="DIR", help="Put the entry scripts and their code here, say on a local disk.")
 @click.option(
     "--env-program",
@@ -36,13 +37,16 @@ def command(
     queues: tuple[str, ...],
     jsv: bool | None,
     epilog: bool | None,
+    mailer: bool | None,
     scripts_dir: str | None,
     env_program: str | None,
 ) -> None:
     """Set the cell's JSV and the queues' prolog and epilog. The site's own keep running. Run it again to upgrade."""
     names = [name for option in queues for name in option.split(",")]
     scripts, env = (path and os.path.abspath(path) for path in (scripts_dir, env_program))
-    plan = plan_install(Cell.from_environment(), Home.from_environment(), Options(names, jsv, scripts, env, epilog))
+    plan = plan_install(
+        Cell.from_environment(), Home.from_environment(), Options(names, jsv, scripts, env, epilog, mailer)
+    )
     click.echo(printable(f"Files go to {plan.home.path}, and are run with {plan.installation.python}."))
     if agree(plan, yes, dry_run):
         install(plan, lambda seconds: click.echo(f"Waiting {seconds:.0f} s for every execd to learn of shepherd_cmd."))
@@ -54,7 +58,8 @@ def command(
 def agree(plan: Plan, yes: bool, dry_run: bool) -> bool:
     """Show the plan, and say whether to carry it out."""
     for change in plan.changes:
-        click.echo(styled(f"{f'queue {change.queue}' if change.queue else 'cluster'}: {change.attribute}", bold=True))
+        place = f"queue {change.queue}" if change.queue else f"host {change.host}" if change.host else "cluster"
+        click.echo(styled(f"{place}: {change.attribute}", bold=True))
         click.echo(
             f"  now   {printable(change.before or '(not set)')}\n  then  {printable(change.after or '(not set)')}"
         )

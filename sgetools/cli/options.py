@@ -13,10 +13,30 @@ from click.shell_completion import CompletionItem
 
 from sgetools.diagnosis.reasons import REASONS
 from sgetools.gridengine.limits import LIMITS
+from sgetools.gridengine.values import parse_number
 from sgetools.system.text import suggestion
 
 F = TypeVar("F", bound=Callable[..., Any])
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
+
+
+class Period(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """Seconds, `30m`, or Grid Engine's `1:30:00`."""
+
+    name = "time"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        text = str(value).strip()
+        if (seconds := _seconds_in(f"{text}s" if text[-1:].isdigit() else text)) is not None:
+            return seconds
+        if re.fullmatch(r"\d{1,9}:\d\d?:\d\d?", text, re.ASCII):
+            return parse_number(text)
+        self.fail(f"{text!r} is not a length of time: write it like 90, 30m, 2h or 1:30:00.")
+
+
+def _seconds_in(text: str) -> float | None:
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdwy])", text, re.ASCII)
+    return float(match[1]) * _UNITS[match[2]] if match else None
 
 
 class Moment(click.ParamType):  # type: ignore[type-arg,unused-ignore]
@@ -26,8 +46,8 @@ class Moment(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         text = str(value).strip()
-        if match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdwy])", text, re.ASCII):
-            return max(0, time.time() - float(match[1]) * _UNITS[match[2]])
+        if (seconds := _seconds_in(text)) is not None:
+            return max(0, time.time() - seconds)
         try:
             return 0 if text == "all" else datetime.fromisoformat(text).timestamp()
         except (ValueError, OverflowError):

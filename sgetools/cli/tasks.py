@@ -46,12 +46,7 @@ def command(
     as_csv: bool,
     accounting: Sequence[str],
 ) -> None:
-    """List an array job's tasks, each by its latest attempt.
-
-    \b
-    To run the failed ones again:
-      for range in $(sgetools tasks 4711 --failed --ranges); do qsub -t $range job.sh; done
-    """
+    """List an array job's tasks, each by its latest attempt. `sgetools rerun` runs the failed ones again."""
     reference, listing = parse_reference(job), Listing(TASK_COLUMNS, columns, sort)
     chosen = parse_ranges(numbers or str(reference.task_id)) if numbers or reference.task_id else []
     wanted = TaskFilter(chosen, states + ["failed", "error"] * failed, names, exit_statuses, reasons)

@@ -6,9 +6,11 @@ import os
 import shutil
 import sys
 import textwrap
+from collections.abc import Iterable
 
 import click
 
+from sgetools.gridengine.ranges import format_ranges
 from sgetools.system.text import printable
 
 _COLOURS = {
@@ -19,6 +21,12 @@ _COLOURS = {
     "held": "yellow",
     "suspended": "yellow",
 }
+_MOST_RANGE_TEXT = 400
+
+
+def shortened_ranges(numbers: Iterable[int]) -> str:
+    ranges = format_ranges(numbers)
+    return ranges if len(ranges) <= _MOST_RANGE_TEXT else ranges[:_MOST_RANGE_TEXT].rpartition(",")[0] + ",..."
 
 
 def warn(text: str) -> None:

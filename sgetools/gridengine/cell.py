@@ -72,13 +72,23 @@ class Cell:
             raise CommandFailed(f"{name} is neither in {self.root}/bin nor on PATH.")
         return found
 
-    def run(self, name: str, *arguments: str, timeout: float = 30, check: bool = True) -> str:
+    def run(
+        self,
+        name: str,
+        *arguments: str,
+        timeout: float = 30,
+        check: bool = True,
+        environment: Mapping[str, str] | None = None,
+        cwd: str = "/",
+    ) -> str:
         """The command's standard output. With `check=False` only an absent qmaster is an error."""
-        environment = os.environ | self.variables | {"LC_ALL": "C", "SGE_SINGLE_LINE": "1"}
+        if environment is None:
+            environment = os.environ | {"LC_ALL": "C", "SGE_SINGLE_LINE": "1"}
+        environment = {**environment, **self.variables}
         command = [self.program(name), *arguments]
         try:
             done = subprocess.run(
-                command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, timeout=timeout, cwd="/"
+                command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, timeout=timeout, cwd=cwd
             )
         except subprocess.TimeoutExpired:
             raise QmasterUnreachable(f"qmaster did not answer {name} within {timeout:g} s.") from None

@@ -53,6 +53,12 @@ def parse_hosts(text: str) -> list[Host]:
     return hosts
 
 
+def fetch_load_value_names(cell: Cell, names: Sequence[str], timeout: float) -> set[str]:
+    """Return those of the resources that some host reports as a load value."""
+    values = parse_xml(cell.run("qhost", "-xml", "-F", ",".join(names), timeout=timeout)).iter("resourcevalue")
+    return {value.get("name", "") for value in values if value.get("dominance", "").endswith(("l", "L"))}
+
+
 def fetch_queue_instances(cell: Cell, timeout: float) -> list[QueueInstance]:
     """For a user who has no jobs, so that none are sent."""
     return parse_queue_instances(

@@ -7,11 +7,17 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from sgetools.gridengine.cell import Cell
-from sgetools.gridengine.xml import items, moment, number, parse_xml
+from sgetools.gridengine.submitted_job import (
+    ARRAY_BIT,
+    BINARY_BIT,
+    INTERNAL_PREFIX,
+    SCOPES,
+    SubmittedJob,
+    submitted_job,
+)
+from sgetools.gridengine.xml import fields_of, items, moment, number, parse_xml
 
-SCOPES = ("global", "master", "slave")
-_BINARY_BIT, _ARRAY_BIT = 0x40, 0x80
-_INTERNAL = "__SGE_PREFIX__"
+_FINISHED_BIT = 0x10000
 
 
 class TaskDetails(NamedTuple):
@@ -23,6 +29,8 @@ class TaskDetails(NamedTuple):
     errors: tuple[str, ...] = ()
     resource_ids: dict[tuple[str, str], list[str]] = {}
     """The ids of each RSMAP, by its name and host."""
+    is_finished: bool = False
+    """qstat -j shows such a task until the scheduler's next run."""
 
 
 class JobDetails(NamedTuple):
@@ -50,10 +58,26 @@ class JobDetails(NamedTuple):
     stderr_path: str = ""
     is_binary: bool = False
     merges_stderr: bool = False
+    has_successors: bool = False
 
 
 def fetch_many_details(cell: Cell, job_ids: Sequence[int], timeout: float) -> dict[int, JobDetails]:
     return parse_job_details(cell.run("qstat", "-xml", "-j", ",".join(map(str, job_ids)), timeout=timeout))
+
+
+def fetch_submitted_job(cell: Cell, job_id: int) -> SubmittedJob | None:
+    return parse_submitted_job(cell.run("qstat", "-xml", "-j", str(job_id)))
+
+
+def parse_submitted_job(text: str) -> SubmittedJob | None:
+    """Return the job without its script, or None if qstat does not know it or describes it in another way."""
+    if (job := parse_xml(text).find(".//JB_job_number/..")) is None:
+        return None
+    times = {tag: int(moment(job.findtext(tag))) for tag in ("JB_submission_time", "JB_deadline")}
+    try:
+        return submitted_job(fields_of(job) | times)
+    except (LookupError, ValueError, TypeError, AttributeError, RecursionError):
+        return None
 
 
 def parse_job_details(text: str) -> dict[int, JobDetails]:
@@ -81,7 +105,7 @@ def _job(job: Element, said: dict[int, dict[str, None]]) -> JobDetails:
         hard=_hard_requests(job),
         pe=" ".join([job.findtext("JB_pe", ""), *map(_slot_range, _ranges(job.find("JB_pe_range")))]).strip(),
         task_range=next(iter(_ranges(job.find("JB_ja_structure"))), None)
-        if _has_bit(job, _ARRAY_BIT, "JB_is_array")
+        if _has_bit(job, ARRAY_BIT, "JB_is_array")
         else None,
         tasks={
             int(number(task.findtext("JAT_task_number"))): _task(task) for task in job.iterfind(".//JAT_task_number/..")
@@ -90,11 +114,12 @@ def _job(job: Element, said: dict[int, dict[str, None]]) -> JobDetails:
         context=_variables(job.find("JB_context")),
         command=job.findtext("JB_script_file", ""),
         arguments=[item["ST_name"] for item in items(job.find("JB_job_args"), "ST_name")],
-        environment={name.replace(_INTERNAL, "SGE_"): value for name, value in environment.items()},
+        environment={name.replace(INTERNAL_PREFIX, "SGE_"): value for name, value in environment.items()},
         cwd=job.findtext("JB_cwd", ""),
         stdout_path=job.findtext("JB_stdout_path_list//PN_path", ""),
         stderr_path=job.findtext("JB_stderr_path_list//PN_path", ""),
-        is_binary=_has_bit(job, _BINARY_BIT, "JB_is_binary"),
+        is_binary=_has_bit(job, BINARY_BIT, "JB_is_binary"),
+        has_successors=any(job.find(f"JB_{kind}_successor_list/*") is not None for kind in ("jid", "ja_ad")),
         merges_stderr=job.findtext("JB_merge_stderr") == "true",
     )
 
@@ -143,4 +168,5 @@ def _task(task: Element) -> TaskDetails:
         ]
         for grant in task.iterfind(".//GRU_resource_map_list/..")
     }
-    return TaskDetails(moment(task.findtext("JAT_start_time")), usage, binding, errors, ids)
+    is_finished = bool(int(number(task.findtext("JAT_status"))) & _FINISHED_BIT)
+    return TaskDetails(moment(task.findtext("JAT_start_time")), usage, binding, errors, ids, is_finished)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -12,6 +12,7 @@ from sgetools.gridengine.xml import moment, number, parse_xml
 
 HOLDS = {"user": "hu", "operator": "ho", "system": "hs"}
 """With the state that `qstat -s` lists each by."""
+_PLACEMENT = ("requested_pe", "hard_req_queue")
 
 
 class ListedJob(NamedTuple):
@@ -44,6 +45,8 @@ class ListedJob(NamedTuple):
     """The one that it was granted."""
     holds: tuple[str, ...] = ()
     """Which of HOLDS it is under, where that was asked. qstat shows all of them as `h`."""
+    placement: tuple[str, ...] = ()
+    """The queues and the parallel environment that it asks for, only to be compared."""
 
     @property
     def state(self) -> str:
@@ -61,6 +64,11 @@ class ListedJob(NamedTuple):
         """A plain job's is 1."""
         for tasks in self.tasks or [range(1, 2)]:
             yield from tasks
+
+    def narrowed_to(self, numbers: Iterable[int]) -> ListedJob | None:
+        """Return the line with only these of its tasks, or None if it has none of them."""
+        own = [number for number in numbers if any(number in tasks for tasks in self.tasks or [range(1, 2)])]
+        return self._replace(tasks=[range(n, n + 1) for n in own if self.tasks]) if own else None
 
     @property
     def task_count(self) -> int:
@@ -114,6 +122,7 @@ def _listed(job: Element, listed_under: str) -> ListedJob:
         waits_for=[child.text or "" for child in job if child.tag in ("predecessor_jobs", "ad_predecessor_jobs")],
         scoped_requests={scope: _requests(job, f"{scope}_hard_request") for scope in ("master", "slave")},
         pe=next((granted.get("name", "") for granted in job.iterfind("granted_pe")), ""),
+        placement=tuple(f"{each.tag} {each.get('name')} {each.text}" for each in job if each.tag.endswith(_PLACEMENT)),
     )
 
 

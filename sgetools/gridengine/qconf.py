@@ -55,11 +55,10 @@ def seconds_to_reach_execds(configurations: Iterable[Mapping[str, str]]) -> floa
     return interval + min(interval, 5) + 0.5
 
 
-def change_configuration(cell: Cell, attribute: str, value: str) -> None:
-    """Set an attribute of the global configuration, or with an empty value remove it."""
-    _load(
-        cell, "-Mconf", GLOBAL, {key: text for key, text in (configuration(cell) | {attribute: value}).items() if text}
-    )
+def change_configuration(cell: Cell, host: str, attribute: str, value: str) -> None:
+    """Set an attribute of a host's or the global configuration, or with an empty value remove it."""
+    values = configuration(cell, host) | {attribute: value}
+    _load(cell, "-Mconf", host, {key: text for key, text in values.items() if text})
 
 
 def change_queue(cell: Cell, name: str, attribute: str, value: str) -> None:

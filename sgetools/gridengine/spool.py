@@ -115,10 +115,18 @@ class JobSpool:
         return bool(daemon) and self.config(f"{daemon}_daemon").lower() != "builtin"
 
     @property
-    def is_held_by_execd(self) -> bool:
-        """Whether execd still has the job. It spools job 123 as `jobs/00/0000/0123.TASK`."""
+    def packed_job_path(self) -> str:
         digits = f"{self.job_id:010}"
-        return os.path.exists(f"{self.execd_spool}/jobs/{digits[:2]}/{digits[2:6]}/{digits[6:]}.{self.task_number}")
+        return f"{self.execd_spool}/jobs/{digits[:2]}/{digits[2:6]}/{digits[6:]}.{self.task_number}"
+
+    @property
+    def script_path(self) -> str:
+        """execd's copy of the job's script, if it has one."""
+        return f"{self.execd_spool}/job_scripts/{self.job_id}"
+
+    @property
+    def is_held_by_execd(self) -> bool:
+        return os.path.exists(self.packed_job_path)
 
     def limits(self) -> dict[str, float]:
         """The finite limits in force, from request or queue, before any multiplying by slots. No run times."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from datetime import datetime
+from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -42,6 +43,17 @@ def items(parent: Element | None, *tags: str) -> list[dict[str, str]]:
         if leaf.tag in tags and found:
             found[-1][leaf.tag] = leaf.text or ""
     return found
+
+
+def fields_of(item: Element) -> dict[str, Any]:
+    """Return an item as tag to value, where a value is text, an object or a list of items."""
+
+    def value(field: Element) -> object:
+        if not len(field):
+            return field.text or ""
+        return fields_of(field) if re.match(r"[A-Z]+_", field[0].tag) else list(map(fields_of, field))
+
+    return {field.tag: value(field) for field in item}
 
 
 def number(text: str | None) -> float:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from sgetools.gridengine.accounting import Entry
+from sgetools.gridengine.accounting import CLOCK_SLACK, Entry
+from sgetools.gridengine.accounting_search import OPEN_PAST
 from sgetools.gridengine.job_details import JobDetails
 from sgetools.gridengine.job_list import ListedJob
 from sgetools.gridengine.reporting import JobEvent
 from sgetools.gridengine.task_key import TaskKey
 from sgetools.history.attempt import Attempt
+from sgetools.records.reruns import Rerun
 
 STATES = ("running", "suspended", "error", "pending", "held", "unknown", "failed", "completed")
 """A job is in the first of these that any of its tasks is in."""
@@ -33,7 +35,7 @@ class Job(NamedTuple):
     """By task number, in order. A job that is no array has task 1."""
     listed: Sequence[ListedJob] = ()
     details: JobDetails | None = None
-    expected: range = range(0)
+    expected: Collection[int] = ()
     """Tasks that it is known to have, whether or not anything else is known of them."""
     parallel_entries: Sequence[Entry] = ()
     """Those of the tasks that `qrsh -inherit` started."""
@@ -41,6 +43,28 @@ class Job(NamedTuple):
     queue_is_away: bool = False
     only_task: int = 0
     """Set where all of this is about one task."""
+    leaving: Collection[int] = ()
+    """The tasks that have ended, and that qstat lists until their epilogs have."""
+    rerun_of: Rerun | None = None
+    reruns: Sequence[Rerun] = ()
+    """Those that have taken tasks of this job, oldest first. Only the owner and root know these links."""
+
+    @property
+    def owner(self) -> str:
+        """Empty if nothing is known of the job."""
+        return next((each.owner for each in self._sightings() if each.owner), "")
+
+    @property
+    def began_after(self) -> float:
+        """What is dated before this time is about an earlier job with the same number."""
+        submitted = min(filter(None, (each.submission_time for each in self._sightings())), default=0)
+        # Sending a task back resets its job's submission time.
+        was_reset = any(attempt.entry.requeued for own in self.ended.values() for attempt in own)
+        return submitted - (OPEN_PAST if was_reset else CLOCK_SLACK)
+
+    @property
+    def last_end(self) -> float:
+        return max((own[-1].entry.time for own in self.ended.values()), default=0)
 
     def tasks(self) -> Iterator[Task]:
         lines = {number: line for line in self.listed for number in line.task_numbers()}
@@ -85,6 +109,11 @@ class Job(NamedTuple):
         filed = next((record.task_step for record in records if record and record.task_step), 0)
         first = next(iter(self.ended), 0)
         return filed or math.gcd(*(number - first for number in self.ended)) or 1
+
+    def _sightings(self) -> Iterator[JobDetails | ListedJob | Entry]:
+        yield from filter(None, [self.details])
+        yield from self.listed
+        yield from (attempt.entry for attempts in self.ended.values() for attempt in attempts)
 
     def _left_the_queue(self) -> list[Sequence[Attempt]]:
         if not (self.listed and self.ended):

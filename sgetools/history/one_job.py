@@ -12,6 +12,7 @@ from sgetools.gridengine.qmaster_log import logged_events
 from sgetools.gridengine.reporting import JobEvent, job_events
 from sgetools.history.facts import Facts
 from sgetools.history.job import Job
+from sgetools.history.kept import OwnRuns, with_its_reruns
 from sgetools.history.reconcile import reconcile
 from sgetools.history.sources import Sources
 from sgetools.records.lookup import find_files
@@ -30,6 +31,7 @@ def read_job(sources: Sources, job_id: int, task: int | None = None) -> Job:
     if not (jobs or _has_existed(sources, job_id)):
         raise UnknownJob(_nothing_known(sources, f"{job_id}.{task}" if task else str(job_id)))
     job = jobs[-1] if jobs else Job(job_id, is_array=bool(task), ended={}, only_task=task or 0)
+    job = with_its_reruns(sources, job)
     if job.may_have_more_tasks:
         sources.note(f"job {job_id} is an array, and may have more tasks in the queue.")
     elif job.may_lack_successes:
@@ -44,11 +46,15 @@ def read_job(sources: Sources, job_id: int, task: int | None = None) -> Job:
 def _gather(sources: Sources, job_id: int, task: int) -> Facts:
     # The queue first: a job that ends meanwhile is then seen twice rather than not at all.
     details = sources.qmaster.details([job_id]).get(job_id)
-    listed = [line for line in sources.qmaster.jobs([details.owner]) if line.job_id == job_id] if details else []
+    listed = sources.qmaster.lines_of(details) if details else []
     if any(line.state == "held" for line in listed):
         listed = _with_holds(listed, sources.qmaster.held([listed[0].owner]))
-    entries = entries_of(sources.accounting, job_id, details.submission_time if details else 0, task)
+    runs = OwnRuns(sources, job_id)
     files = find_files(sources.store, job_id, task, sources.problems) if sources.store else []
+    # With a time to go by, a job that is not yet accounted does not cost a search through all of accounting.
+    submitted = max([runs.submitted, *(file.record.submission_time or 0 for file in files)])
+    entries = entries_of(sources.accounting, job_id, details.submission_time if details else submitted, task)
+    files = sorted([*files, *runs.successes(task, entries, files)], key=lambda file: file.end_time)
     submissions = [(details and details.submission_time), *(file.record.submission_time for file in files)]
     since = min([horizon(entries), *(time - CLOCK_SLACK for time in submissions if time)])
     events = _events(sources, job_id, task, max(1, since) if math.isfinite(since) else 0)
@@ -76,10 +82,19 @@ def _events(sources: Sources, job_id: int, task: int, since: float) -> list[JobE
 
 def _has_existed(sources: Sources, job_id: int) -> bool:
     """Return whether qmaster lately had a job of which no source says anything."""
-    issued = read_if_present(f"{sources.qmaster_spool}/jobseqnum", 100).strip() if sources.qmaster_spool else b""
-    if issued.isdigit() and int(issued) - _RECENTLY_ISSUED < job_id <= int(issued):
+    if (issued := _last_issued(sources)) is not None and issued - _RECENTLY_ISSUED < job_id <= issued:
         return not sources.qmaster.is_away
     return job_id in sources.qmaster.just_finished()
+
+
+def was_never_issued(sources: Sources, job_id: int) -> bool:
+    """Return whether the number is far above qmaster's count, which it saves only now and then."""
+    return (issued := _last_issued(sources)) is not None and job_id > issued + 10 * _RECENTLY_ISSUED
+
+
+def _last_issued(sources: Sources) -> int | None:
+    issued = read_if_present(f"{sources.qmaster_spool}/jobseqnum", 100).strip() if sources.qmaster_spool else b""
+    return int(issued) if issued.isdigit() else None
 
 
 def _nothing_known(sources: Sources, name: str) -> str:

@@ -13,6 +13,7 @@ from sgetools.gridengine.qmaster_log import logged_events
 from sgetools.gridengine.reporting import JobEvent, deletions_since
 from sgetools.history.facts import Facts
 from sgetools.history.job import Job
+from sgetools.history.kept import linked_jobs, with_its_reruns
 from sgetools.history.queue import Queue
 from sgetools.history.reconcile import reconcile
 from sgetools.history.sources import Sources
@@ -71,10 +72,12 @@ def _jobs(
 ) -> Iterator[Job]:
     store, is_away = StoreIndex(sources.store, sources.problems), sources.qmaster.is_away
     late = store.jobs_filed_since(unaccounted_since(sources, since))
+    linked = linked_jobs(sources)
     for job in sorted({*entries, *queue.listed, *late, *(job for job, own in events.items() if own[-1].time >= since)}):
         files = read_files(paths, sources.problems) if (paths := store.paths_of(job)) else ()
         listed, details = queue.listed.get(job, ()), queue.details.get(job)
-        yield from reconcile(Facts(job, entries.get(job, ()), files, events.get(job, ()), listed, details, is_away))
+        for each in reconcile(Facts(job, entries.get(job, ()), files, events.get(job, ()), listed, details, is_away)):
+            yield with_its_reruns(sources, each) if str(job) in linked else each
 
 
 def _scan(sources: Sources, spans: Sequence[Span], choose: Callable[[bytes], list[bytes]]) -> dict[int, list[Entry]]:

@@ -12,6 +12,7 @@ from sgetools.gridengine.cell import Cell, QmasterUnreachable
 from sgetools.gridengine.complexes import Complexes, parse_complexes
 from sgetools.gridengine.hosts import Host, QueueInstance
 from sgetools.gridengine.job_details import JobDetails, fetch_many_details
+from sgetools.gridengine.verification import Objections, fetch_objections
 
 T = TypeVar("T")
 
@@ -33,6 +34,18 @@ class Qmaster:
 
     def jobs(self, owners: Sequence[str] = ()) -> list[job_list.ListedJob]:
         return self._ask(lambda cell: job_list.fetch_jobs(cell, owners, _PATIENT), [])
+
+    def jobs_quickly(self, owners: Sequence[str]) -> list[job_list.ListedJob]:
+        """Return the list with no request before it. If it fails in any way, qmaster counts as away."""
+        lines = self._try(lambda cell: job_list.fetch_jobs(cell, owners, _PATIENT), None)
+        self.is_away = lines is None
+        return lines or []
+
+    def lines_of(self, job: JobDetails) -> list[job_list.ListedJob]:
+        return [line for line in self.jobs([job.owner]) if line.job_id == job.job_id]
+
+    def objections(self, job_ids: Sequence[int]) -> dict[int, Objections]:
+        return self._try(lambda cell: fetch_objections(cell, job_ids, _PATIENT), {})
 
     def running(self) -> list[job_list.ListedJob]:
         return self._ask(lambda cell: job_list.fetch_in_state(cell, "rs", (), _PATIENT), [])
@@ -65,6 +78,10 @@ class Qmaster:
 
     def hosts(self) -> list[Host]:
         return self._ask(lambda cell: hosts.fetch_hosts(cell, _PATIENT), [])
+
+    def load_values_among(self, names: Sequence[str]) -> set[str]:
+        """Return all of the names if qmaster cannot say."""
+        return self._try(lambda cell: hosts.fetch_load_value_names(cell, names, _PATIENT), set(names))
 
     def queue_instances(self) -> list[QueueInstance]:
         return self._ask(lambda cell: hosts.fetch_queue_instances(cell, _PATIENT), [])

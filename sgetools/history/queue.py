@@ -26,12 +26,26 @@ class Queue(NamedTuple):
 
 def read_queue(qmaster: Qmaster, owners: Sequence[str] = (), also: Iterable[int] = ()) -> Queue:
     """Return these owners' jobs, or everyone's. `also` are jobs whose details are wanted first."""
-    listed: dict[int, list[ListedJob]] = defaultdict(list)
-    for line in qmaster.jobs(owners):
-        listed[line.job_id].append(line)
-    first = set(also)
+    listed, first = by_job(qmaster.jobs(owners)), set(also)
     by_interest = sorted(
         listed, key=lambda job: (job not in first, min(STATES.index(line.state) for line in listed[job]))
     )
     details = qmaster.details(by_interest[:MOST_DETAILED])
-    return Queue(dict(listed), details, qmaster.deferred(owners) if len(listed) > MOST_DETAILED else set())
+    return Queue(listed, details, qmaster.deferred(owners) if len(listed) > MOST_DETAILED else set())
+
+
+def by_job(lines: Iterable[ListedJob]) -> dict[int, list[ListedJob]]:
+    listed: dict[int, list[ListedJob]] = defaultdict(list)
+    for line in lines:
+        listed[line.job_id].append(line)
+    return dict(listed)
+
+
+def outline(lines: Sequence[ListedJob]) -> JobDetails:
+    """Return as much of a job's details as qstat's list has."""
+    line = lines[0]
+    tasks = line.tasks[0] if line.tasks else None
+    hard = {"global": line.requests}
+    return JobDetails(
+        line.job_id, line.name, line.owner, line.project, line.submission_time, hard=hard, task_range=tasks
+    )

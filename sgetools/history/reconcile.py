@@ -28,6 +28,7 @@ from sgetools.history.job import Job
 from sgetools.history.lineage import split
 from sgetools.history.pairing import pair_up
 from sgetools.records.lookup import ReasonFile
+from sgetools.records.reruns import CONTEXT_KEY
 
 
 def reconcile(facts: Facts) -> list[Job]:
@@ -45,7 +46,8 @@ def _history_of(facts: Facts) -> Job:
     is_array, circumstances = _is_array(facts), Circumstances(facts)
     listed = _narrowed(facts.listed, facts.task)
     ended = _attempts(facts, listed, circumstances)
-    listed = [line for line in listed if not _has_ended(line, ended)]
+    leaving = {next(line.task_numbers()) for line in listed if _has_ended(line, ended)}
+    listed = [line for line in listed if not (line.has_started and next(line.task_numbers()) in leaving)]
     for line in listed:
         for task in line.task_numbers() if line.state == "error" else ():
             errors = facts.details.tasks.get(task, TaskDetails()).errors if facts.details else ()
@@ -55,12 +57,14 @@ def _history_of(facts: Facts) -> Job:
                 ended[task] = [_in_error(facts, line, task, errors)]
     _add_deletions(ended, facts, listed, is_array, circumstances)
     expected = (facts.details.task_range or range(1, 2)) if facts.details else range(0)
+    if facts.details and is_array and CONTEXT_KEY in facts.details.context:  # It was left with only some of its range.
+        expected = range(0)
     if facts.task:
         expected = range(facts.task, facts.task + (facts.task in expected))
     parallel = [entry for entry in facts.entries if entry.pe_task and facts.task in (0, entry.task.number)]
     return Job(
         facts.job_id, is_array, dict(sorted(ended.items())), listed, facts.details, expected, parallel, facts.events,
-        facts.queue_is_away, facts.task,
+        facts.queue_is_away, facts.task, leaving,
     )  # fmt: skip
 
 
@@ -104,10 +108,7 @@ def _is_array(facts: Facts) -> bool:
 
 
 def _narrowed(listed: Sequence[ListedJob], task: int) -> Sequence[ListedJob]:
-    if not task:
-        return listed
-    own = (line for line in listed if any(task in tasks for tasks in line.tasks or [range(1, 2)]))
-    return [line._replace(tasks=[range(task, task + 1)]) if line.tasks else line for line in own]
+    return list(filter(None, (line.narrowed_to([task]) for line in listed))) if task else listed
 
 
 def _without_repeated_deletions(facts: Facts) -> Facts:

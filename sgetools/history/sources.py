@@ -41,6 +41,12 @@ class Sources:
             raise SgetoolsError(f"{cell.common} is not there: check SGE_ROOT and SGE_CELL.")
         return cls(cell, Home.from_environment())
 
+    def afresh(self) -> Sources:
+        """Return the same sources with nothing remembered of them. Their problems are added to these."""
+        fresh = Sources(self.cell, self.home, self._accounting_files)
+        fresh.problems = self.problems
+        return fresh
+
     def note(self, problem: str) -> None:
         if problem not in self.problems:
             self.problems.append(problem)

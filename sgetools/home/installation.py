@@ -38,6 +38,8 @@ class Installation(NamedTuple):
     inherited: dict[str, dict[str, str]] = {}
     """The site's hooks for queues that have none of their own: by step, then by host. The cluster's is under ""."""
     jsv_timeout: float = USUAL_JSV_TIMEOUT
+    mailers: dict[str, str] = {}
+    """The site's mailers that ours are in front of, by the names of our scripts."""
 
     @property
     def cell(self) -> Cell:

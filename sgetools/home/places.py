@@ -48,6 +48,7 @@ class NodeState:
         self.execd_spool = execd_spool
         self.path = f"{execd_spool}/sgetools"
         self.outbox = f"{self.path}/outbox"
+        self.private_outbox = f"{self.path}/private-outbox"
         self.judged = f"{self.path}/judged"
         self.queue_limits = f"{self.path}/queue-limits"
         self.parsed_settings = f"{self.path}/settings.marshal"

@@ -15,10 +15,13 @@ from sgetools.node.job_output import tell
 from sgetools.node.owed_epilog import take_owed
 from sgetools.system.children import Errand
 from sgetools.system.files import list_if_present
+from sgetools.system.privileges import ROOT
 from sgetools.system.processes import set_time_limit
 
 if TYPE_CHECKING:
     from sgetools.diagnosis.record import Record
+
+_MOST_DELIVERED = 100
 
 
 def run_epilog(context: HookContext) -> int:
@@ -37,16 +40,20 @@ def run_epilog(context: HookContext) -> int:
 
 
 def _record(context: HookContext) -> Record | None:
-    spool, record = context.spool, None
-    usage = spool.usage()
+    spool, node, record = context.spool, context.node, None
+    usage, watcher_saw_it = spool.usage(), judged.is_marked(node, spool.task, spool.dispatched)
     if not usage or usage.exit_status or usage.signal or mentions_a_kill(spool) or _may_have_lost_a_step(context):
         from sgetools.hooks.reporting import record_abort
 
-        record = record_abort(context)
+        record, watcher_saw_it = record_abort(context)
     else:
-        conclude(spool, None, context.home, context.node, context.settings)
-    if (record or judged.watcher_silence(context.node) > judged.WATCHER_IS_GONE) and outbox.waiting(context.node):
-        _deliver(context)
+        conclude(spool, None, context.home, node, context.settings)
+    if is_ours_to_keep := context.settings.keeps_submissions and not watcher_saw_it:
+        from sgetools.node.keeping import keep_run
+
+        keep_run(spool, node, succeeded=not record or record.reason == "completed")
+    has_records = bool((record or judged.watcher_silence(node) > judged.WATCHER_IS_GONE) and outbox.waiting(node))
+    _deliver(context, has_records, is_ours_to_keep and not judged.watcher_is_alive(node, context.settings))
     return record
 
 
@@ -58,12 +65,18 @@ def _may_have_lost_a_step(context: HookContext) -> bool:
     return may_have_lost_a_step(context.spool)
 
 
-def _deliver(context: HookContext) -> None:
-    spool = context.spool
-    own = attempt_name(spool.task, spool.dispatched, spool.host)
-    delivery = Errand(lambda: outbox.deliver(context.node, context.store, own, 100), context.admin)
-    with contextlib.suppress(OSError):  # They stay in the outbox, for the watcher or the next epilog.
-        delivery.result(wait=min(2, context.settings.hook_timeout / 4))
+def _deliver(context: HookContext, has_records: bool, has_kept: bool) -> None:
+    spool, node, store, deliveries = context.spool, context.node, context.store, []
+    if has_records:
+        own = attempt_name(spool.task, spool.dispatched, spool.host)
+        deliveries.append(Errand(lambda: outbox.deliver(node, store, own, _MOST_DELIVERED), context.admin))
+    if has_kept:
+        from sgetools.node import private_outbox
+
+        deliveries.append(Errand(lambda: private_outbox.deliver(node, store, _MOST_DELIVERED), ROOT))
+    for delivery in deliveries:
+        with contextlib.suppress(OSError):  # They stay in the outbox, for the watcher or the next epilog.
+            delivery.result(wait=min(2, context.settings.hook_timeout / 4) - delivery.age)
 
 
 def _site_hooks(context: HookContext, record: Record | None) -> int:

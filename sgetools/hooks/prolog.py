@@ -9,6 +9,7 @@ from sgetools.grants.job_notes import JobNotes, signed_notes, write_notes
 from sgetools.grants.requests import REASON_FILE_VARIABLE, Requests
 from sgetools.home.places import attempt_name
 from sgetools.hooks.context import HookContext
+from sgetools.hooks.deadline import deadline_variable
 from sgetools.hooks.environment import set_variables
 from sgetools.hooks.hook_variables import job_variables
 from sgetools.node import judged
@@ -40,7 +41,7 @@ def run_prolog(context: HookContext) -> int:
     except Refusal as refusal:
         return _refuse(context, refusal, notes or JobNotes("", Requests(), source=""))
     _leave_work_for_the_end(context, notes)
-    set_variables(spool, lines, variables)
+    set_variables(spool, lines, variables | deadline_variable(spool, notes))
     return 0
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 from sgetools.grants.requests import (
+    DEADLINE_VARIABLE,
     GRANTED_PREFIX,
     REASON_FILE_VARIABLE,
     REQUEST_PREFIX,
@@ -33,4 +34,4 @@ def _presettable(complexes: Complexes) -> dict[str, None]:
     consumables = [entry.name for entry in complexes.consumables]
     names = [variable_name(REQUEST_PREFIX, name) for name in (*consumables, *LIMITS)]
     names += [variable_name(GRANTED_PREFIX, name) for name in consumables]
-    return dict.fromkeys([*names, REASON_FILE_VARIABLE, SIGNATURE_VARIABLE])
+    return dict.fromkeys([*names, REASON_FILE_VARIABLE, SIGNATURE_VARIABLE, DEADLINE_VARIABLE])

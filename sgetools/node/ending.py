@@ -16,13 +16,18 @@ from sgetools.system.privileges import Account
 def tell_owner(home: Home, admin: Account, settings: Settings, record: Record) -> None:
     """Add the reason and the advice to the job's error output."""
     verdict = record.verdict
-    if not (settings.tell_user and (reason_named(record.reason).is_told or verdict.cause or verdict.warning)):
-        return
+    if settings.tell_user and (reason_named(record.reason).is_told or verdict.cause or verdict.warning):
+        tell(*words_for_owner(home, admin, settings, record))
+
+
+def words_for_owner(home: Home, admin: Account, settings: Settings, record: Record) -> list[str]:
+    """Return the reason, the advice and where to learn more, as a host can know them."""
+    verdict = record.verdict
     job, suggested = record.task.as_typed(is_array=bool(record.task_id)), suggest(record)
     if suggested.requests and _is_in_doubt(record, suggested, home, admin, settings):
         suggested = Suggestion()
     advice = advise(record, site_words(settings.document), suggested, is_in_error=None)
-    tell(*filter(None, (f"job {job}: {verdict.warning or verdict.message}", advice, f"details: sgetools why {job}")))
+    return [f"job {job}: {verdict.warning or verdict.message}", *filter(None, [advice]), f"details: sgetools why {job}"]
 
 
 def _is_in_doubt(record: Record, suggested: Suggestion, home: Home, admin: Account, settings: Settings) -> bool:

@@ -51,7 +51,7 @@ def _has_script(spool: JobSpool) -> bool:
 
 def _head(spool: JobSpool) -> str:
     try:
-        return decode(read_range(f"{spool.execd_spool}/job_scripts/{spool.job_id}", 0, _HEAD_BYTES))
+        return decode(read_range(spool.script_path, 0, _HEAD_BYTES))
     except OSError:
         return ""
 

@@ -17,6 +17,7 @@ from sgetools.system.files import list_if_present, read_if_present, write_atomic
 
 if TYPE_CHECKING:
     from sgetools.diagnosis.record import Record
+    from sgetools.settings.loading import Settings
 
 WATCHER_IS_GONE = 600
 _KEEP = 600
@@ -39,6 +40,10 @@ def watcher_silence(node: NodeState) -> float:
         return abs(time.time() - os.path.getmtime(node.watcher_memory))
     except OSError:
         return float("inf")
+
+
+def watcher_is_alive(node: NodeState, settings: Settings) -> bool:
+    return watcher_silence(node) < 3 * settings.watcher_interval
 
 
 def has_watcher(node: NodeState) -> bool:

@@ -1,1 +1,1 @@
-"""What sgetools stores: abort-reason files, allocations, snapshots and progress."""
+"""What sgetools stores: abort-reason files, kept submissions, allocations, snapshots and progress."""

@@ -7,23 +7,25 @@ import os
 import time
 
 from sgetools.records.store import RecordStore
-from sgetools.system.files import list_if_present, read_if_present
+from sgetools.system.files import read_if_present
 
 _DAY = 86400
 
 
-def prune_if_due(store: RecordStore, keep_days: float) -> None:
-    stamp, setting = f"{store.directory}/pruned", f"{keep_days:g}".encode()
+def prune_if_due(store: RecordStore, keep_days: float, submission_days: float) -> None:
+    """Remove the records and the kept submissions that are older than these days. 0 is for ever."""
+    stamp, setting = f"{store.directory}/pruned", f"{keep_days:g} {submission_days:g}".encode()
     if read_if_present(stamp, 100) == setting and time.time() - os.path.getmtime(stamp) < _DAY:
         return
     store.write(stamp, setting)
-    cutoff = time.time() - keep_days * _DAY
-    for directory in (store.jobs, store.allocations, store.warnings, store.hosts):
-        _prune(directory, cutoff, depth=2)
+    days = dict.fromkeys((store.jobs, store.allocations, store.warnings, store.hosts), keep_days)
+    for directory, age in (days | {store.submissions: submission_days}).items():
+        if age and os.path.isdir(directory):
+            _prune(directory, time.time() - age * _DAY, depth=2)
 
 
 def _prune(directory: str, cutoff: float, depth: int) -> None:
-    for path in (f"{directory}/{name}" for name in list_if_present(directory)):
+    for path in (f"{directory}/{name}" for name in os.listdir(directory)):
         with contextlib.suppress(OSError):  # Not empty, or another host was quicker.
             if depth and os.path.isdir(path) and not os.path.islink(path):
                 _prune(path, cutoff, depth - 1)

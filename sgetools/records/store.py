@@ -16,6 +16,7 @@ class RecordStore:
         self.allocations = f"{directory}/allocations"
         self.warnings = f"{directory}/warnings"
         self.hosts = f"{directory}/hosts"
+        self.submissions = f"{directory}/submissions"
 
     def job_directory(self, job_id: int, tree: str = "") -> str:
         """Return a job's directory under `jobs`, or under `tree`."""
@@ -27,8 +28,11 @@ class RecordStore:
         return f"{self.job_directory(int(name.partition('-')[0]), tree)}/{name}"
 
     def write(self, path: str, data: bytes, *, replace: bool = True) -> None:
+        self.make_directory(os.path.dirname(path))
+        write_atomically(path, data, replace=replace)
+
+    def make_directory(self, path: str, mode: int = 0o755) -> None:
         # Never the store itself: if that is missing, its file system is probably not mounted.
         if not os.path.isdir(self.directory):
             raise OSError(f"the record store {self.directory} is missing")
-        os.makedirs(os.path.dirname(path), 0o755, exist_ok=True)
-        write_atomically(path, data, replace=replace)
+        os.makedirs(path, mode, exist_ok=True)

@@ -26,7 +26,7 @@ FORMAT = 1
 _HOOK_TIMEOUT = 20
 _SECTIONS = (
     "format", "records", "hooks", "watcher", "advice", "signature", "jsv", "rule", "devices", "scratch", "prolog",
-    "epilog",
+    "epilog", "submissions",
 )  # fmt: skip
 
 
@@ -34,6 +34,8 @@ class Settings(NamedTuple):
     records: str
     keep_days: float
     """0 keeps records for ever."""
+    keeps_submissions: bool
+    submission_days: float
     watcher_interval: float
     kernel_log: str
     hook_timeout: float
@@ -71,11 +73,14 @@ def parse_settings(home: Home, data: bytes, cache: str = "") -> Settings:
     if document.number("format", FORMAT, 1, 1000) > FORMAT:
         document.fail("format", "this file was written for a newer sgetools.")
     records = document.table("records", ("directory", "keep_days"))
+    submissions = document.table("submissions", ("keep", "keep_days"))
     watcher = document.table("watcher", ("interval", "kernel_log"))
     hooks = document.table("hooks", ("timeout", "tell_user", "source", "max_requeues"))
     return Settings(
         records=records.absolute_path("directory", f"{home.path}/records"),
         keep_days=records.number("keep_days", 0, 0, 36500),
+        keeps_submissions=submissions.flag("keep", True),
+        submission_days=submissions.number("keep_days", 30, 0, 36500),
         watcher_interval=watcher.number("interval", 5, 1, 300),
         kernel_log=watcher.absolute_path("kernel_log", "/dev/kmsg"),
         hook_timeout=_hook_timeout(hooks),

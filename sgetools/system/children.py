@@ -95,6 +95,11 @@ class Errand:
         return self._output[1:]
 
 
+def read_as(account: Account, read: Callable[[], bytes], wait: float) -> bytes:
+    """Return what `read` does. Root has a child do it as `account`, since NFS gives root no rights."""
+    return Errand(read, account).result(wait) if os.geteuid() == 0 != account.uid else read()
+
+
 def _report(work: Callable[[], bytes | None], account: Account, pipe: int) -> None:
     try:
         account.become()

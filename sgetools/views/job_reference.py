@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from sgetools.errors import SgetoolsError
+from sgetools.gridengine.job_list import ListedJob
+from sgetools.gridengine.ranges import parse_ranges
+from sgetools.history.job import Task
 
 _REFERENCE = re.compile(r"(?:.*\.p?[oe])?(\d{1,10})(?:\.(?:(\d{1,10})|undefined|\d+-\d+:\d+))?", re.ASCII | re.DOTALL)
 
@@ -26,3 +30,36 @@ def parse_reference(text: str) -> JobReference:
             f"{text[:80]!r} is not a job: give a number, as in 4711 or 4711.3, or an output file's name."
         )
     return JobReference(int(match[1]), int(match[2] or 0) or None)
+
+
+class Selection(NamedTuple):
+    """A job, or some of its tasks."""
+
+    job_id: int
+    ranges: tuple[range, ...] = ()
+    text: str = ""
+    """The ranges as they were typed."""
+
+    def __str__(self) -> str:
+        return f"{self.job_id}.{self.text}" if self.text else str(self.job_id)
+
+    def has(self, task: Task) -> bool:
+        return self._has_number(task.key.number)
+
+    def among(self, lines: Iterable[ListedJob]) -> list[ListedJob]:
+        """Return the job's lines of qstat with only these tasks."""
+        if not self.ranges:
+            return list(lines)
+        narrowed = (line.narrowed_to(filter(self._has_number, line.task_numbers())) for line in lines)
+        return list(filter(None, narrowed))
+
+    def _has_number(self, number: int) -> bool:
+        return not self.ranges or any(number in tasks for tasks in self.ranges)
+
+
+def parse_selection(text: str) -> Selection:
+    """Return what a text names. It may be any reference, or a job with ranges: `4711.3,10-20`."""
+    if match := re.fullmatch(r"(?a)(\d{1,10})\.([\d,:-]+)", text.strip()):
+        return Selection(int(match[1]), tuple(parse_ranges(match[2])), match[2])
+    job_id, task = parse_reference(text)
+    return Selection(job_id, (range(task, task + 1),), str(task)) if task else Selection(job_id)

@@ -31,7 +31,7 @@ class Remedy(NamedTuple):
 
 
 class Remedies:
-    """The remedies for one job's attempts. qmaster is asked about the cell only if one of them reached a limit."""
+    """The remedies for attempts. qmaster is asked about the cell once, and only if one of them reached a limit."""
 
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
@@ -42,7 +42,7 @@ class Remedies:
         if not (attempt.is_abort or attempt.settled):
             return Remedy()
         record, site = attempt.record, self._sources.site_words
-        suggested = suggest(record, lambda requests: self._fit(attempt, requests))
+        suggested = self.suggestion_for(attempt)
         return Remedy(
             advise(record, site, suggested, is_in_error=is_in_error),
             _complete(suggested),
@@ -50,8 +50,15 @@ class Remedies:
             self._lines(record),
         )
 
+    def suggestion_for(self, attempt: Attempt) -> Suggestion:
+        return suggest(attempt.record, lambda requests: self._fit(attempt, requests))
+
+    def may_be_mended(self, attempt: Attempt) -> bool:
+        """Return whether it is retryable or has a suggestion."""
+        return is_retryable(attempt.record, self._sources.site_words) or bool(_complete(self.suggestion_for(attempt)))
+
     @cached_property
-    def _cluster(self) -> Cluster:
+    def cluster(self) -> Cluster:
         from sgetools.views.room import Cluster  # It brings the whole JSV along.
 
         return Cluster(self._sources)
@@ -63,16 +70,25 @@ class Remedies:
         if not attempt.is_accounted:
             # Nothing says yet whether it named its queue.
             entry = entry._replace(category=f"-q {entry.queue} -l {attempt.record.limits or 'slots=1'}")
-        key = entry.queue, entry.category, entry.slots, host_slots, *requests.items()
+        key = (
+            entry.owner,
+            entry.name,
+            entry.project,
+            entry.queue,
+            entry.category,
+            entry.slots,
+            host_slots,
+            *requests.items(),
+        )
         if key not in self._fits:
-            self._fits[key] = Room(self._cluster, entry, entry.slots, host_slots)(requests)
+            self._fits[key] = Room(self.cluster, entry, entry.slots, host_slots)(requests)
         return self._fits[key]
 
     def _lines(self, record: Record) -> tuple[str, ...]:
         """Return them to the job's owner alone, whose own process reads them."""
         if not (record.output_file and self._sources.caller == record.owner):
             return ()
-        self._shown[kind := (record.outcome, record.verdict.signature)] += 1
+        self._shown[kind := (record.job_id, record.outcome, record.verdict.signature)] += 1
         if self._shown[kind] > _MOST_ALIKE_WITH_LINES:
             return ()
         offset = int(record.output_offset or 0)

@@ -16,6 +16,7 @@ from sgetools.gridengine.values import format_duration
 from sgetools.history.job import Job, Task
 from sgetools.history.sources import Sources
 from sgetools.records.abort_reason import keys_of
+from sgetools.records.reruns import CONTEXT_KEY
 from sgetools.system.text import printable
 from sgetools.views.columns import format_time
 from sgetools.views.remedies import Remedies, Remedy
@@ -45,6 +46,10 @@ class Answer(NamedTuple):
     state: str = ""
     error: str = ""
     fix: str = ""
+    rerun_of: int = 0
+    rerun_as: int = 0
+    can_be_rerun: bool = False
+    """Whether the caller could mend it with `sgetools rerun` alone."""
 
     @property
     def label(self) -> str:
@@ -58,13 +63,30 @@ class Answer(NamedTuple):
 
     def as_json(self) -> dict[str, Any]:
         more = {"path": self.path, **self.remedy._asdict(), "state": self.state, "error": self.error, "fix": self.fix}
+        more |= {"rerun_of": self.rerun_of, "rerun_as": self.rerun_as}
         return keys_of(self.record) | {key: value for key, value in more.items() if value}
 
 
-def explain(job: Job, sources: Sources) -> list[Answer]:
-    """Return the answers by task, and oldest first within each."""
-    remedies = Remedies(sources)
-    return [answer for task in job.tasks() for answer in _answers(job, task, remedies)]
+def explain(job: Job, sources: Sources, remedies: Remedies | None = None) -> list[Answer]:
+    """Return the answers by task, and oldest first within each. Several jobs should share their `remedies`."""
+    remedies, answers = remedies or Remedies(sources), []
+    takers = {number: rerun.job_id for rerun in job.reruns for number in rerun.task_numbers}
+    is_kept = bool(sources.settings and sources.settings.keeps_submissions) and job.owner == sources.caller
+    for task in job.tasks():
+        answers += _answers(job, task, remedies)
+        last = answers[-1]
+        if task.key.number in takers:
+            answers[-1] = last._replace(rerun_as=takers[task.key.number])
+        elif is_kept and task.state == "failed" and (last.remedy.suggestion or last.remedy.retryable):
+            answers[-1] = last._replace(can_be_rerun=True)
+    origin = _origin(job)
+    return [answer._replace(rerun_of=origin) for answer in answers] if origin else answers
+
+
+def _origin(job: Job) -> int:
+    """Return the job that this one is a rerun of, or 0."""
+    marked = job.details.context.get(CONTEXT_KEY, "") if job.details else ""
+    return job.rerun_of.rerun_of if job.rerun_of else int(marked) if marked.isdecimal() and len(marked) < 11 else 0
 
 
 def latest_record(job: Job, task: Task) -> Record:
@@ -81,7 +103,8 @@ def group_by_outcome(answers: Iterable[Answer]) -> list[list[Answer]]:
     groups: dict[object, list[Answer]] = {}
     for answer in {answer.record.task_id: answer for answer in answers}.values():
         verdict = answer.record.verdict
-        groups.setdefault((answer.label, verdict.cause, answer.state == "held" and verdict.message), []).append(answer)
+        key = answer.label, verdict.cause, answer.state == "held" and verdict.message, answer.rerun_as
+        groups.setdefault(key, []).append(answer)
     ranks = {"running": 1, "pending": 2, "completed": 3}
     return sorted(groups.values(), key=lambda group: (ranks.get(group[0].record.reason, 0), -len(group)))
 

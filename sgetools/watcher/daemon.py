@@ -103,6 +103,7 @@ class Watcher:
         self.tracker.scan()
         self.tracker.recorder.work()
         self._deliver(retry=True)
+        self.tracker.keeper.deliver()
         self._stand_in.work(self.tracker.unrecorded.values())
         self._release_stranded()
         if self._is_due("sweep", settings.watcher_interval):
@@ -116,10 +117,11 @@ class Watcher:
         if self._is_due("snapshot", settings.watcher_interval) or (sampled and running != self._published):
             self._published = running
             self._publish()
-        if self._is_due("chores", _CHORES_EVERY) or settings.keep_days != before.keep_days:
+        days = settings.keep_days, settings.submission_days
+        if self._is_due("chores", _CHORES_EVERY) or days != (before.keep_days, before.submission_days):
             judged.forget_old_marks(self._node)
-            if settings.keep_days:
-                self._pruning.send(partial(prune_if_due, self._store, settings.keep_days))
+            if any(days):
+                self._pruning.send(partial(prune_if_due, self._store, *days))
         self._pruning.is_free()
 
     def _release_stranded(self) -> None:
@@ -163,7 +165,7 @@ class Watcher:
             spool=self._node.execd_spool,
             interval=settings.watcher_interval,
             undelivered=len(outbox.waiting(self._node)) if self._delivery.trouble else 0,
-            problem=next(filter(None, troubles), None),
+            problem=next(filter(None, (*troubles, self.tracker.keeper.trouble)), None),
             scratch_problem=(settings.scratch and self._janitor.scratch_root_trouble) or None,
             devices=self._device_report.describe(settings.devices),
         )

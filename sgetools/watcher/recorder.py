@@ -20,6 +20,7 @@ from sgetools.home.places import NodeState
 from sgetools.node import judged
 from sgetools.node.conclude import conclude
 from sgetools.node.gather import concerns, read_evidence
+from sgetools.node.keeping import keep_run
 from sgetools.system.children import Errand
 from sgetools.system.files import list_if_present
 from sgetools.system.privileges import ROOT, Account, acting_as
@@ -64,7 +65,10 @@ class Recorder:
         if not evidence.usage and _is_being_removed(spool):
             return
         evidence = evidence._replace(shepherd_lost=not has_shepherd and not gave_up)
-        if diagnose(evidence) or not (spool.pe_task or spool.has_our_epilog):  # Else the epilog looks for a dead step.
+        verdict = diagnose(evidence)
+        if self._home.settings.keeps_submissions and not spool.pe_task:
+            keep_run(spool, self._node, succeeded=not verdict, peaks=job.peaks)
+        if verdict or not (spool.pe_task or spool.has_our_epilog):  # Else the epilog looks for a dead step.
             self._aborts.append(_Abort(spool, job, evidence))
         else:
             self._conclude(spool, None)

@@ -23,6 +23,7 @@ from sgetools.watcher.follower import LogFollower
 from sgetools.watcher.home_copy import HomeCopy
 from sgetools.watcher.inotify import Notifier
 from sgetools.watcher.jobs import TrackedJob
+from sgetools.watcher.keeper import Keeper
 from sgetools.watcher.recorder import Recorder
 
 log = logging.getLogger("sgetools.watch")
@@ -33,7 +34,7 @@ _NEWS = frozenset(("pid", "job_pid", "addgrpid", "sgetools", "usage"))
 
 class Tracker:
     def __init__(self, home: HomeCopy, node: NodeState, notifier: Notifier, host: str) -> None:
-        self.recorder = Recorder(home, node, host)
+        self.recorder, self.keeper = Recorder(home, node, host), Keeper(home, node)
         self._home, self._node, self._notifier = home, node, notifier
         self._active = f"{node.execd_spool}/active_jobs"
         self._directories = JobDirectories(self._active, judged.watcher_silence(node))
@@ -155,6 +156,8 @@ class Tracker:
             self._follow(spool, attempt)
 
     def _follow(self, spool: JobSpool, attempt: AttemptSetup) -> None:
+        if spool.path not in self.jobs:
+            self.keeper.at_start(spool, attempt)
         # execd may have written about it before its directory was seen.
         early = [event for event in self._unclaimed if concerns(event, attempt)]
         job = self.jobs.setdefault(spool.path, TrackedJob(attempt, events=early))

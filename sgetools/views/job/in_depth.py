@@ -10,13 +10,14 @@ from sgetools.gridengine.job_details import TaskDetails
 from sgetools.gridengine.values import BadValue, whole
 from sgetools.gridengine.xml import number
 from sgetools.history.job import Job
+from sgetools.history.kept import read_run, read_submission
 from sgetools.history.sources import Sources
 from sgetools.records.progress import read_progress
 from sgetools.records.snapshots import read_snapshot
 from sgetools.views.job import usage
 from sgetools.views.job.activity import activity_of
 from sgetools.views.job.allocation import slots_by_host
-from sgetools.views.job.files import output_tails
+from sgetools.views.job.files import output_paths, output_tails
 from sgetools.views.job.waste import Waste
 from sgetools.views.room import Cluster, Requests, Room
 from sgetools.views.rows import Row
@@ -32,6 +33,9 @@ class InDepth:
         self._running = task.line if task and task.line and task.line.has_started else None
         self._ended = task.attempts[-1] if task and task.attempts and task.state in _WITH_AN_END else None
         self._reported = job.details.tasks.get(self._task or 0, TaskDetails()) if job.details else TaskDetails()
+        self._submission = None if job.details else read_submission(sources, job)
+        has_run = self._ended or (job.ended and not task and not job.details)
+        self._run = read_run(sources, job, self._ended) if has_run else None
         self._complexes = sources.qmaster.complexes()
         self._allocations = slots_by_host(sources, job, task)
         store = sources.store
@@ -51,6 +55,7 @@ class InDepth:
         used = self._used()
         bars = usage.bars(used, row["requests"], row["slots"], self._complexes) if used else []
         names = (job.job_id, array_task, row["name"], row["owner"], row["host"] or "")
+        paths = output_paths(details, self._run, self._submission)
         return {
             "properties": self._properties(),
             "resources": self._resources(),
@@ -69,7 +74,7 @@ class InDepth:
             "processes": [process | {"host": seen["host"]} for seen in self._seen for process in seen["processes"]],
             **self._memory_over_time(),
             "activity": activity_of(job, row["submission_time"]),
-            "output": output_tails(details, *names) if self._task and row["start_time"] and self._sources.cell else [],
+            "output": output_tails(paths, *names) if self._task and row["start_time"] and self._sources.cell else [],
         }
 
     def _used(self) -> usage.Used | None:
@@ -84,6 +89,10 @@ class InDepth:
         entry = self._ended.entry
         if self._ended.is_abort:
             entry = entry._replace(max_vmem=record.peak_vmem or 0, max_rss=record.peak_rss or 0)
+        elif run := self._run:
+            entry = entry._replace(
+                max_vmem=max(entry.max_vmem, run.peak_vmem), max_rss=max(entry.max_rss, run.peak_rss)
+            )
         return usage.used_by(entry, self._job.parallel_entries)
 
     def _waste(self, used: usage.Used, bars: list[usage.Bar]) -> list[str]:
@@ -112,7 +121,10 @@ class InDepth:
         if not details:
             entries = (attempt.entry for own in self._job.ended.values() for attempt in own if attempt.is_accounted)
             entry = next(entries, None)
-            return {"pe": (entry and entry.pe) or None, "reservation": (entry and entry.reservation) or None}
+            return {
+                "pe": (entry and entry.pe) or None,
+                "reservation": (entry and entry.reservation) or None,
+            } | self._kept_properties()
         environment = {name: value for name, value in details.environment.items() if name != SIGNATURE_VARIABLE}
         return {
             "pe": details.pe or None,
@@ -124,6 +136,18 @@ class InDepth:
             "context": details.context,
             "environment": environment,
         }
+
+    def _kept_properties(self) -> dict[str, Any]:
+        if kept := self._submission:
+            environment = {name: value for name, value in kept.environment.items() if name != SIGNATURE_VARIABLE}
+            environment |= {f"SGE_O_{name}": value for name, value in kept.origin.items()}
+            cwd = "".join(kept.options.get("-wd", ())) or (self._run and self._run.cwd) or None
+            named = {"command": kept.command, "arguments": kept.arguments}
+            return named | {"cwd": cwd, "context": kept.context, "environment": environment}
+        if not ((run := self._run) and run.command):
+            return {}
+        command = (self._job.rerun_of and self._job.rerun_of.script) or run.command[0]
+        return {"command": command, "arguments": run.command[1:], "cwd": run.cwd or None}
 
     def _resources(self) -> list[dict[str, Any]]:
         """Return the job's requests. A consumable's grant is its total on all of the job's hosts."""
@@ -158,7 +182,8 @@ class InDepth:
         if not self._ended:
             return {"memory_samples": [], "memory_limit": requested}
         record = self._ended.record
-        verdict, samples = record.verdict, [list(sample) for sample in record.samples]
+        verdict, kept = record.verdict, self._run.memory_samples if self._run else ()
+        samples = [list(sample) for sample in record.samples or kept]
         at_memory = (verdict.limit or "").endswith(("vmem", "rss", "data")) and not verdict.task_host
         if samples and at_memory and verdict.used:  # execd's own last look, which the watcher may not have had.
             samples.append([max(samples[-1][0], int(record.wallclock or 0)), int(verdict.used), samples[-1][2]])

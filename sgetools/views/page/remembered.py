@@ -11,7 +11,7 @@ from sgetools.gridengine.hosts import Host, QueueInstance
 from sgetools.gridengine.job_details import JobDetails
 from sgetools.gridengine.job_list import ListedJob
 from sgetools.history.qmaster import Qmaster
-from sgetools.history.queue import Queue, read_queue
+from sgetools.history.queue import Queue, outline, read_queue
 from sgetools.history.sources import Sources
 
 # What seldom changes, and takes a request for each queue or host.
@@ -61,7 +61,7 @@ class RememberedQmaster(Qmaster):
     def details(self, job_ids: Sequence[int]) -> dict[int, JobDetails]:
         """Return the jobs' details. Of one that the round did not ask about, only what qstat's list has."""
         queue = self.queue
-        return {job: queue.details.get(job) or _outline(queue.listed[job]) for job in job_ids if job in queue.listed}
+        return {job: queue.details.get(job) or outline(queue.listed[job]) for job in job_ids if job in queue.listed}
 
     def held(self, owners: Sequence[str] = ()) -> dict[str, list[ListedJob]]:
         return self._held
@@ -95,12 +95,3 @@ class RememberedQmaster(Qmaster):
 
     def queues(self) -> dict[str, dict[str, str]]:
         return self._settings.queues
-
-
-def _outline(lines: list[ListedJob]) -> JobDetails:
-    line = lines[0]
-    tasks = line.tasks[0] if line.tasks else None
-    hard = {"global": line.requests}
-    return JobDetails(
-        line.job_id, line.name, line.owner, line.project, line.submission_time, hard=hard, task_range=tasks
-    )

@@ -1,0 +1,1 @@
+"""What a user has done for them: rerun, wait and status."""
