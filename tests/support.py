@@ -64,6 +64,20 @@ class Site(Sandbox):
     def why(self, job):
         return self.json("why", job)
 
+    def said(self, *arguments, user=None):
+        """A command's exit status, and all that it printed as one line."""
+        done = self.sgetools(*arguments, user=user or self.alice, check=False)
+        return done.returncode, " ".join((done.stdout + done.stderr).split())
+
+    def ended(self, job):
+        self.sgetools("wait", job, user=self.alice, check=False)
+        return job
+
+    def own_file(self, name, text):
+        """Write a file in Alice's home, as her."""
+        self.run(["sh", "-c", 'mkdir -p "$(dirname "$0")"; cat >"$0"', name], user=self.alice, input=text)
+        return self.home_of(self.alice) / name
+
     def install(self, *options):
         return self.sgetools("install", "--yes", *options)
 
@@ -225,7 +239,7 @@ class Site(Sandbox):
     def wrapped_clients(self, line):
         """sgetools finds these first. Each runs a line of shell and then the real command."""
         real = next(self.root.glob("bin/*"))
-        for name in ("qstat", "qconf", "qhost"):
+        for name in ("qstat", "qconf", "qhost", "qalter"):
             self.write(f"{self.root}/bin/a{real.name}/{name}", f'#!/bin/sh\n{line}\nexec {real}/{name} "$@"\n', 0o755)
         try:
             yield

@@ -53,6 +53,12 @@ def hard_requests_in(words: Sequence[str]) -> set[str]:
     return {name for text in lists for name in parse_resource_list(text)}
 
 
+def concurrency_of(job: SubmittedJob, own: Sequence[str]) -> int:
+    """Return the `-tc` in force, or 0."""
+    text = dict(_options_in(own)).get("-tc") or "".join(job.options.get("-tc", ()))
+    return int(text) if text.isdecimal() else 0
+
+
 def qsub_options(job: SubmittedJob, own: Sequence[str]) -> list[str]:
     """Return the job's options and then the user's. qsub adds up some lists, so the job's are left out for those."""
     replaced = {key for key, _ in _options_in(own) if not key.endswith("-l")}

@@ -14,15 +14,17 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 
-from sgetools.actions.qsub_command import qsub_environment, qsub_options
+from sgetools.actions import throttle
+from sgetools.actions.qsub_command import concurrency_of, qsub_environment, qsub_options
 from sgetools.actions.rerun_plan import Plan
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.alterations import parse_switches
 from sgetools.gridengine.attributes import is_none
 from sgetools.gridengine.cell import Cell, CommandFailed
-from sgetools.gridengine.ranges import format_ranges
+from sgetools.gridengine.ranges import format_ranges, ranges_for_qsub
+from sgetools.gridengine.xml import number
 from sgetools.history.sources import Sources
-from sgetools.records.reruns import Rerun, UserState
+from sgetools.records.reruns import Rerun
 from sgetools.system.locks import locked
 from sgetools.system.text import encode
 
@@ -34,7 +36,7 @@ _NEW_JOB, _KEPT_COPY = "NEW_JOB", "KEPT_COPY"
 @contextlib.contextmanager
 def one_rerun_at_a_time(sources: Sources, job_id: int) -> Iterator[None]:
     """Choose and submit inside this block, so that two commands cannot both take a task."""
-    directory = _state(sources).reruns
+    directory = sources.own_state.reruns
     with contextlib.ExitStack() as stack:
         try:
             os.makedirs(directory, exist_ok=True)
@@ -60,7 +62,8 @@ def commands_of(plan: Plan) -> list[str]:
 
 def submit(sources: Sources, plan: Plan) -> Rerun:
     """Submit the rerun and note it, or else leave nothing in the queue. What goes wrong after that joins the notes."""
-    cell, left_out = _cell(sources), _left_out(plan)
+    cell, left_out, at_once = _cell(sources), _left_out(plan), _at_once(sources, plan)
+    numbers = [task.key.number for task in plan.tasks]
     with contextlib.ExitStack() as cleanup, contextlib.ExitStack() as undo:
         script = plan.job.command
         if plan.needs_a_copy:
@@ -75,14 +78,38 @@ def submit(sources: Sources, plan: Plan) -> Rerun:
         job_id = _qsub(cell, plan, hold, script)
         undo.callback(cell.run, "qdel", str(job_id), check=False)
         _delete(cell, _named(job_id, left_out))
-        tasks = format_ranges(task.key.number for task in plan.tasks)
-        rerun = Rerun(job_id, plan.old.job_id, int(time.time()), tasks, plan.job.command * plan.needs_a_copy)
-        _state(sources).add_rerun(rerun)
-        if hold == ["-h"] and "-h" not in plan.options:
+        original = plan.job.command * plan.needs_a_copy
+        rerun = Rerun(job_id, plan.old.job_id, int(time.time()), format_ranges(numbers), original, at_once)
+        sources.own_state.add_rerun(rerun)
+        if at_once:
+            throttle.begin(sources, job_id, numbers, at_once)
+            plan.notes.append(
+                f"A process on this host releases {at_once} at a time. If it stops, sgetools wait goes on."
+            )
+        elif hold == ["-h"] and "-h" not in plan.options:
             cell.run("qrls", str(job_id), timeout=_PATIENCE)
         undo.pop_all()
     _remove_what_is_in_error(cell, plan)
     return rerun
+
+
+def _at_once(sources: Sources, plan: Plan) -> int:
+    """Return how many tasks may run at once, if we must see to that and not the scheduler. Otherwise 0."""
+    numbers = [task.key.number for task in plan.tasks]
+    if len(ranges_for_qsub(numbers, plan.job.task_range.step)) == 1:
+        return 0
+    limits = (
+        concurrency_of(plan.job, plan.options),
+        int(number(sources.qmaster.configuration().get("max_aj_instances"))),
+    )
+    at_once = min((limit for limit in limits if 0 < limit < len(numbers)), default=0)
+    if at_once and ("-h" in plan.options or not _allows_qrls(sources)):
+        cause = "with -h" if "-h" in plan.options else "since this site does not allow qrls"
+        raise SgetoolsError(
+            f"Grid Engine would run more than {at_once} of these scattered tasks at once, and sgetools cannot prevent "
+            f"that {cause}. Rerun {at_once} at a time, as JOB.TASKS."
+        )
+    return at_once
 
 
 def _qsub(cell: Cell, plan: Plan, more: list[str], script: str, *, is_array: bool = True) -> int:
@@ -91,9 +118,9 @@ def _qsub(cell: Cell, plan: Plan, more: list[str], script: str, *, is_array: boo
         said = cell.run("qsub", *arguments, timeout=_PATIENCE, environment=environment, cwd=plan.directory)
     except CommandFailed as error:
         raise CommandFailed(f"job {plan.old.job_id} was not rerun: {str(error).rpartition(' failed: ')[2]}") from None
-    if not (number := re.search(r"(?am)^(\d+)(?:\.\S+)?$", said)):
+    if not (printed := re.search(r"(?am)^(\d+)(?:\.\S+)?$", said)):
         raise CommandFailed(f"job {plan.old.job_id} was not rerun: qsub said {said.strip()[:300]!r}.")
-    return int(number[1])
+    return int(printed[1])
 
 
 def _qsub_arguments(plan: Plan, more: list[str], script: str, is_array: bool = True) -> list[str]:
@@ -148,7 +175,3 @@ def _allows_qrls(sources: Sources) -> bool:
 
 def _cell(sources: Sources) -> Cell:
     return sources.cell or Cell.from_environment()
-
-
-def _state(sources: Sources) -> UserState:
-    return UserState(_cell(sources), sources.caller)

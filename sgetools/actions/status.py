@@ -18,7 +18,6 @@ from sgetools.actions.standing import (
 )
 from sgetools.history.one_job import was_never_issued
 from sgetools.history.sources import Sources
-from sgetools.records.reruns import UserState
 from sgetools.system.files import list_if_present
 from sgetools.views.job_reference import JobReference
 
@@ -65,9 +64,7 @@ def _is_plainly_in_the_queue(sources: Sources, reference: JobReference) -> bool:
 
 def _missing_for(sources: Sources, reference: JobReference) -> float:
     """Return the seconds since a call first found the job gone. One deleted while it waited leaves no trace."""
-    if not sources.cell:
-        return float("inf")
-    directory = UserState(sources.cell, sources.caller).missing
+    directory = sources.own_state.missing
     os.makedirs(directory, exist_ok=True)
     for name in list_if_present(directory):
         with contextlib.suppress(FileNotFoundError):

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from sgetools.actions import throttle
 from sgetools.actions.open_tasks import open_tasks_of
 from sgetools.actions.rerun import one_rerun_at_a_time, submit
 from sgetools.actions.rerun_plan import Plan, Wishes, plan_rerun
@@ -37,8 +38,6 @@ from sgetools.views.remedies import Remedies
 from sgetools.views.why import Answer, explain
 
 MOST_JOBS = 10_000
-# The pause between two looks is a tenth of the time since the last change, within these seconds.
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 1, 15
 
 
 class Ending(NamedTuple):
@@ -77,6 +76,7 @@ class Waiter:
         self._owners: list[str] = []
         self._stuck, self._lasting = StuckJobs(), dict[str, object]()
         self._done, self._changed = 0, time.monotonic()
+        throttle.resume(sources, self.unfinished)
 
     @property
     def unfinished(self) -> list[int]:
@@ -90,9 +90,8 @@ class Waiter:
 
     @property
     def pause(self) -> float:
-        if any(each.gone_since for each in self._followed):
-            return _SHORTEST_PAUSE
-        return min(max(_SHORTEST_PAUSE, (time.monotonic() - self._changed) / 10), _LONGEST_PAUSE)
+        is_nearly_over = any(each.gone_since for each in self._followed)
+        return throttle.pause_after(0 if is_nearly_over else time.monotonic() - self._changed)
 
     def look(self) -> list[Ending]:
         """Return the jobs that have ended since the last look. While qmaster is away, none has."""
@@ -174,6 +173,7 @@ class Waiter:
                 selection = Selection(rerun.job_id, ranges)
                 if all(each.selection != selection for each in self._followed):
                     self._followed.append(_Followed(selection, max(0, followed.retries - 1), set(own), len(own)))
+                    throttle.resume(self._sources, [rerun.job_id])
                 taken |= own
         self._done -= len(taken)
         return taken

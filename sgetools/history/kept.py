@@ -50,7 +50,7 @@ def read_run(sources: Sources, job: Job, attempt: Attempt | None) -> Run | None:
 def linked_jobs(sources: Sources) -> set[str]:
     """Return the numbers of the caller's jobs that are reruns or have some."""
     try:
-        return set(os.listdir(UserState(sources.cell, sources.caller).reruns)) if sources.cell else set()
+        return set(os.listdir(sources.own_state.reruns)) if sources.cell else set()
     except OSError:
         return set()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.accounting import CLOCK_SLACK
@@ -93,7 +94,11 @@ def was_never_issued(sources: Sources, job_id: int) -> bool:
 
 
 def _last_issued(sources: Sources) -> int | None:
-    issued = read_if_present(f"{sources.qmaster_spool}/jobseqnum", 100).strip() if sources.qmaster_spool else b""
+    """Return None if qmaster's spool directory cannot be read from here. A new cell has no count yet."""
+    if not (sources.qmaster_spool and os.path.exists(f"{sources.qmaster_spool}/messages")):
+        return None
+    path = f"{sources.qmaster_spool}/jobseqnum"
+    issued = read_if_present(path, 100).strip() if os.path.exists(path) else b"0"
     return int(issued) if issued.isdigit() else None
 
 

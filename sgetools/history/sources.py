@@ -15,6 +15,7 @@ from sgetools.gridengine.host_names import engine_name, short_name
 from sgetools.gridengine.journal import Journal
 from sgetools.history.qmaster import Qmaster
 from sgetools.home.places import Home
+from sgetools.records.reruns import UserState
 from sgetools.records.snapshots import read_snapshot
 from sgetools.records.store import RecordStore
 from sgetools.settings.loading import Settings, load_settings
@@ -62,6 +63,10 @@ class Sources:
             return pwd.getpwuid(os.getuid()).pw_name
         except KeyError:
             return str(os.getuid())
+
+    @cached_property
+    def own_state(self) -> UserState:
+        return UserState(self.cell or Cell.from_environment(), self.caller)
 
     def may_see_all_of(self, owner: str) -> bool:
         """Return whether the caller is this owner, root or a manager, or reads only a file of their own choice."""

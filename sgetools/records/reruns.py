@@ -32,6 +32,8 @@ class Rerun(NamedTuple):
     """As ranges. A job that is no array has task 1."""
     script: str = ""
     """The old job's path, where the new one was submitted from the kept copy."""
+    at_once: int = 0
+    """How many tasks are released at a time, where the scheduler cannot be left to count them."""
 
     @property
     def task_numbers(self) -> frozenset[int]:
@@ -48,6 +50,7 @@ class UserState:
             home = "/nonexistent"
         path = f"{home}/.local/state/sgetools/{cell.name}-{zlib.crc32(encode(os.path.realpath(cell.root))):08x}"
         self.reruns = f"{path}/reruns"
+        self.throttled = f"{path}/throttled"
         self.missing = f"{path}/missing"
 
     def read_reruns(self, job_id: int) -> bytes:

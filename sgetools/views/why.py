@@ -30,6 +30,10 @@ _REMOVED = (
     "It is no longer in the queue: it was deleted, or Grid Engine removed it, as it does with DRMAA and interactive "
     "jobs that cannot start. Submit it again, and if this goes on, tell the admins."
 )
+_IN_TURN = (
+    "sgetools rerun releases {at_once} at a time, to keep -tc. If none runs, sgetools wait {job} goes on with that. "
+    "qrls {job} would start all of them."
+)
 _HELD_BY = {"user": "qhold or qsub -h", "operator": "an operator", "system": "a manager"}
 _STRANDED = (
     "It has run to its end, so do not clear the error: that would run it again. It is in error only because it removed "
@@ -132,6 +136,8 @@ def _answers(job: Job, task: Task, remedies: Remedies) -> list[Answer]:
 def _in_the_queue(job: Job, task: Task, line: ListedJob) -> Answer:
     answer = Answer(latest_record(job, task), state=task.state)
     holds = () if line.has_started else line.holds
+    if holds == ("user",) and job.rerun_of and job.rerun_of.at_once:
+        return answer.with_advice(_IN_TURN.format(at_once=job.rerun_of.at_once, job=job.job_id))
     if by_admins := [kind for kind in holds if kind != "user"]:
         flags = "".join(kind[0] for kind in by_admins)
         who = "a manager" if "system" in holds else "an operator or a manager"
