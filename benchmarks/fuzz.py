@@ -19,6 +19,7 @@ from pathlib import Path
 
 from support import CAPTURES, CHECKOUT
 
+from sgetools.actions.qsub_command import qsub_environment, qsub_options
 from sgetools.diagnosis import accounted, advice, kernel_log, rules
 from sgetools.diagnosis.output import Output, dead_step, last_failure
 from sgetools.diagnosis.recording import make_record
@@ -34,6 +35,7 @@ from sgetools.gridengine import (
     job_details,
     job_list,
     messages,
+    packed_job,
     ranges,
     reporting,
     schedule,
@@ -54,11 +56,11 @@ from sgetools.jsv.protocol import Conversation, Submission, encode_answer
 from sgetools.jsv.qsub_options import submission_for
 from sgetools.node import attempt_setup as attempts
 from sgetools.node import gather
-from sgetools.records import abort_reason
+from sgetools.records import abort_reason, reruns, submissions
 from sgetools.records.lookup import ReasonFile
 from sgetools.settings.loading import parse_settings
 from sgetools.system.text import decode
-from sgetools.views.job_reference import parse_reference
+from sgetools.views.job_reference import parse_reference, parse_selection
 from sgetools.views.job_row import row_of
 from sgetools.views.why import explain
 from sgetools.web.listing import parse_filter
@@ -110,6 +112,7 @@ def read_qstat(data):
     for parse in (
         job_list.parse_job_list,
         job_details.parse_job_details,
+        job_details.parse_submitted_job,
         hosts.parse_hosts,
         hosts.parse_queue_instances,
     ):
@@ -158,9 +161,21 @@ def read_record(data):
     show(Facts(record.job_id, files=[ReasonFile(record)]))
 
 
+def read_packed_job(data):
+    if fields := packed_job.parse_packed_job(data):
+        assert isinstance(fields["JB_job_number"], int)
+
+
+def read_kept(data):
+    """Their owner can change these files."""
+    submissions.parse_runs(data, bool), [rerun.task_numbers for rerun in reruns.parse_reruns(data)]
+    job = submissions.parse_submission(data)
+    qsub_options(job, []), qsub_environment(job, {}), job.task_range
+
+
 def read_typed_words(data):
     text = decode(data)
-    for parse in (values.parse_number, ranges.parse_ranges, parse_reference, parse_filter):
+    for parse in (values.parse_number, ranges.parse_ranges, parse_reference, parse_selection, parse_filter):
         with contextlib.suppress(SgetoolsError):
             parse(text)
     submission_for([word for word in text.replace("\0", "").split() if word != "-@"], "a", "b", COMPLEXES)
@@ -201,6 +216,11 @@ PARSERS = {
     ),
     "schedule": (read_schedule, captured("*/schedule")),
     "record": (read_record, [(CHECKOUT / "tests/formats/1/abort_reason").read_bytes()]),
+    "packed job": (read_packed_job, captured("*/packed-job")),
+    "kept": (
+        read_kept,
+        [(CHECKOUT / "tests/formats/1" / name).read_bytes() for name in ("submission", "runs", "reruns")],
+    ),
     "typed words": (read_typed_words, WORDS),
     "output and kernel log": (read_last_words, [KERNEL, *PRINTED]),
 }

@@ -13,6 +13,8 @@ from sgetools.home.places import Home
 from sgetools.jsv.policy.actions import ACTIONS
 from sgetools.jsv.policy.conditions import CONDITIONS
 from sgetools.records.abort_reason import dump_record, parse_record
+from sgetools.records.reruns import parse_reruns
+from sgetools.records.submissions import dump, parse_runs, parse_submission
 from sgetools.settings.loading import parse_settings
 
 FIRST = CHECKOUT / "tests/formats/1"
@@ -36,6 +38,15 @@ def test_an_abort_reason_file():
             parse_record(data + damage)
     with pytest.raises(SgetoolsError, match="newer sgetools"):
         parse_record(data.replace(b"format=1", b"format=2"))
+
+
+def test_a_kept_submission_its_runs_and_its_reruns():
+    submission, runs = (FIRST / "submission").read_bytes(), (FIRST / "runs").read_bytes()
+    assert dump(parse_submission(submission)) == submission and parse_submission(submission).tasks == [3, 9, 2]
+    assert [dump(run) for run in parse_runs(b"cut sh\n" + runs + runs + runs[:50], bool)] == [runs]
+    assert parse_reruns((FIRST / "reruns").read_bytes() + b"{") == [(2, 1, 1798375700, "5,9", "run.sh", 1)]
+    with pytest.raises(SgetoolsError, match="newer sgetools"):
+        parse_submission(submission.replace(b'"format":1', b'"format":2'))
 
 
 def test_install_state(tmp_path):

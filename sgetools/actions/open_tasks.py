@@ -52,9 +52,16 @@ def find_open_tasks(sources: Sources, selection: Selection, say: Callable[[str],
             time.sleep(min(1 + waited / 2, delay - waited))
             job = _own_job(sources := sources.afresh(), selection)
             doubtful &= _doubtful(sources, job, selection)
-    # If accounting has the job at all, then what it still lacks never started.
-    is_accounted = any(attempt.is_accounted for attempts in job.ended.values() for attempt in attempts)
-    return _sorted_out(job, selection, never_ran=doubtful if is_accounted else set())
+    return _sorted_out(job, selection, never_ran=doubtful if doubtful and _is_all_on_record(sources, job) else set())
+
+
+def _is_all_on_record(sources: Sources, job: Job) -> bool:
+    """Return whether a task of which nothing is known never started. Accounting's older files may be gone."""
+    if not (sources.settings and any(attempt.is_accounted for own in job.ended.values() for attempt in own)):
+        return False
+    days = sources.settings.submission_days
+    has_its_runs = sources.settings.keeps_submissions and (not days or time.time() - job.began_after < days * 86400)
+    return has_its_runs or sources.accounting.files[0][0] < job.began_after
 
 
 def open_tasks_of(sources: Sources, job: Job, selection: Selection) -> OpenTasks:

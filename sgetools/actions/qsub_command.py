@@ -67,7 +67,7 @@ def qsub_options(job: SubmittedJob, own: Sequence[str]) -> list[str]:
         options[f"-scope {scope} " * (scope != "global") + "-l"] = [",".join(map("=".join, requests.items()))]
     if names := passed_variables(job):
         options["-v"] = [",".join(names)]  # Not the values: others can see a command line, and one engine accounts it.
-    if job.deadline > time.time() and "-dl" not in replaced:
+    if time.time() < job.deadline < 2**33 and "-dl" not in replaced:
         options["-dl"] = [time.strftime("%Y%m%d%H%M.%S", time.localtime(job.deadline))]
     options["-ac"] = [",".join(f"{key}={value}" if value else key for key, value in job.context.items())]
     words = []

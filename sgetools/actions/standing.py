@@ -10,7 +10,7 @@ from sgetools.gridengine.job_details import TaskDetails
 from sgetools.gridengine.values import parse_number
 from sgetools.history.job import Job, Task
 from sgetools.history.kept import read_submission
-from sgetools.history.one_job import UnknownJob, read_job
+from sgetools.history.one_job import UnknownJob, find_job
 from sgetools.history.sources import Sources
 from sgetools.records.reruns import CONTEXT_KEY
 
@@ -38,7 +38,7 @@ def standing_of(job: Job, task: Task) -> str:
 
 def read_whole_job(sources: Sources, job_id: int, task: int | None = None) -> Job:
     """Return a job with the tasks too that only its kept submission knows of, since they never started."""
-    job = read_job(sources, job_id, task)
+    job = find_job(sources, job_id, task)
     submission = read_submission(sources, job) if job.is_array and not (job.expected or task) else None
     # Of a rerun's range, only its link says which tasks are its own.
     return job._replace(expected=submission.task_range) if submission and CONTEXT_KEY not in submission.context else job

@@ -56,6 +56,9 @@ def _serve(cell: Sandbox, *, wait: bool) -> None:
 
 def _show(stop: Stop) -> None:
     click.secho(f"\n$ {stop.command}", bold=True)
+    if not stop.engine_says:
+        click.echo("\n".join(stop.sgetools_says))
+        return
     for label, lines, colour in (("Grid Engine", stop.engine_says, None), ("sgetools", stop.sgetools_says, "green")):
         wrapped = [part for line in lines for part in textwrap.wrap(line, _WIDTH - 15, break_on_hyphens=False)]
         for at, line in enumerate(wrapped):

@@ -13,6 +13,7 @@ import click
 from sgetools.actions.rerun_plan import Plan
 from sgetools.actions.wait import Ending, Waiter
 from sgetools.cli.common import json_option, open_sources, print_json
+from sgetools.cli.main import exit_on_termination
 from sgetools.cli.options import Period
 from sgetools.cli.rerun import print_rerun
 from sgetools.cli.terminal import shortened_ranges, warn
@@ -41,6 +42,7 @@ def command(jobs: Sequence[str], retry: int, timeout: float | None, as_json: boo
     A job that is in error, can never start, or waits for such a job counts as ended.
     """
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    exit_on_termination(1)  # So that a rerun which is half submitted is taken back.
     endings: list[Ending] = []
     reruns: list[tuple[Plan, Rerun]] = []
     with open_sources() as sources, _progress_bar() as show:

@@ -96,7 +96,9 @@ def reservation_ended(evidence: Evidence) -> Verdict | None:
 def hard_limit_logged(evidence: Evidence) -> Verdict | None:
     usage, attempt = evidence.usage, evidence.attempt
     if usage and usage.signal != SIGKILL and not evidence.kill_requested:
-        return None
+        # execd kills a job's parallel tasks first, and a script that waits for them can end before its own turn.
+        logged = _limit_events(evidence, "h_rt") if attempt.spans_hosts else ()
+        return _logged_limit(evidence, logged[0], INFERRED) if logged else None
     for event in _limit_events(evidence, "h_"):
         # A line without a task number may be about any task of the array, so the kill must follow it closely.
         if attempt.is_array and not event.task_number:

@@ -80,18 +80,19 @@ class OwnRuns:
         self._data = PrivateFile(store, submission_name(job_id, os.getuid())).read_of_every_host() if store else b""
         self.submitted = max(map(int, set(re.findall(rb'"submission_time":(\d{1,10})', self._data))), default=0)
 
-    def successes(self, task: int, entries: Sequence[Entry], files: Sequence[ReasonFile]) -> list[ReasonFile]:
-        """Return those that are in neither the entries nor the files, as if they had files."""
+    def added_to(self, files: Sequence[ReasonFile], entries: Sequence[Entry], task: int = 0) -> Sequence[ReasonFile]:
+        """Return the files, and as if they had files the successes that neither those nor the entries have."""
         if not (self._data and self._sources.store):
-            return []
+            return files
         since = self.submitted - CLOCK_SLACK
         done = {each.task.number for each in entries if each.succeeded and not each.pe_task and each.end_time >= since}
         filed = {(file.record.task.number, file.record.start_time) for file in files}
-        return [
+        successes = [
             ReasonFile(_as_success(run, self._job_id, self._sources.caller), self._sources.store.submissions)
             for run in parse_runs(self._data, lambda number: number not in done and task in (0, number))
             if run.succeeded and (run.task, run.start_time) not in filed
         ]
+        return sorted([*files, *successes], key=lambda file: file.end_time)
 
 
 def _as_success(run: Run, job_id: int, owner: str) -> Record:

@@ -27,16 +27,22 @@ class UnknownJob(SgetoolsError):
 
 
 def read_job(sources: Sources, job_id: int, task: int | None = None) -> Job:
+    """Return what `find_job` does, and note what may be missing from it."""
+    job = find_job(sources, job_id, task)
+    if job.may_have_more_tasks:
+        sources.note(f"job {job_id} is an array, and may have more tasks in the queue.")
+    elif job.may_lack_successes:
+        sources.note(f"accounting does not have all of job {job_id}, so tasks that succeeded may be missing.")
+    return job
+
+
+def find_job(sources: Sources, job_id: int, task: int | None = None) -> Job:
     """Return the newest job with this number, or one task of it. It has at least one task, if only an unknown one."""
     jobs = reconcile(_gather(sources, job_id, task or 0))
     if not (jobs or _has_existed(sources, job_id)):
         raise UnknownJob(_nothing_known(sources, f"{job_id}.{task}" if task else str(job_id)))
     job = jobs[-1] if jobs else Job(job_id, is_array=bool(task), ended={}, only_task=task or 0)
     job = with_its_reruns(sources, job)
-    if job.may_have_more_tasks:
-        sources.note(f"job {job_id} is an array, and may have more tasks in the queue.")
-    elif job.may_lack_successes:
-        sources.note(f"accounting does not have all of job {job_id}, so tasks that succeeded may be missing.")
     if job.ended or job.listed or job.expected:
         return job
     if jobs and task and ((job.details or not job.queue_is_away) if job.is_array else task > 1):
@@ -55,11 +61,16 @@ def _gather(sources: Sources, job_id: int, task: int) -> Facts:
     # With a time to go by, a job that is not yet accounted does not cost a search through all of accounting.
     submitted = max([runs.submitted, *(file.record.submission_time or 0 for file in files)])
     entries = entries_of(sources.accounting, job_id, details.submission_time if details else submitted, task)
-    files = sorted([*files, *runs.successes(task, entries, files)], key=lambda file: file.end_time)
-    submissions = [(details and details.submission_time), *(file.record.submission_time for file in files)]
+    submissions = [
+        (details and details.submission_time),
+        runs.submitted,
+        *(file.record.submission_time for file in files),
+    ]
     since = min([horizon(entries), *(time - CLOCK_SLACK for time in submissions if time)])
     events = _events(sources, job_id, task, max(1, since) if math.isfinite(since) else 0)
-    return Facts(job_id, entries, files, events, listed, details, sources.qmaster.is_away, task)
+    return Facts(
+        job_id, entries, runs.added_to(files, entries, task), events, listed, details, sources.qmaster.is_away, task
+    )
 
 
 def _with_holds(listed: list[ListedJob], held: dict[str, list[ListedJob]]) -> list[ListedJob]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
@@ -13,11 +14,11 @@ from sgetools.gridengine.qmaster_log import logged_events
 from sgetools.gridengine.reporting import JobEvent, deletions_since
 from sgetools.history.facts import Facts
 from sgetools.history.job import Job
-from sgetools.history.kept import linked_jobs, with_its_reruns
+from sgetools.history.kept import OwnRuns, linked_jobs, with_its_reruns
 from sgetools.history.queue import Queue
 from sgetools.history.reconcile import reconcile
 from sgetools.history.sources import Sources
-from sgetools.records.lookup import StoreIndex, read_files
+from sgetools.records.lookup import ReasonFile, StoreIndex, jobs_with_runs_since, read_files
 from sgetools.system.text import encode
 
 # Entries are written in about the order in which their attempts ended, but an epilog can hold one up.
@@ -71,10 +72,14 @@ def _jobs(
     since: float,
 ) -> Iterator[Job]:
     store, is_away = StoreIndex(sources.store, sources.problems), sources.qmaster.is_away
-    late = store.jobs_filed_since(unaccounted_since(sources, since))
+    lately = unaccounted_since(sources, since)
+    with_runs = jobs_with_runs_since(sources.store, os.getuid(), lately) if sources.store else set()
+    late = store.jobs_filed_since(lately) | with_runs
     linked = linked_jobs(sources)
     for job in sorted({*entries, *queue.listed, *late, *(job for job, own in events.items() if own[-1].time >= since)}):
-        files = read_files(paths, sources.problems) if (paths := store.paths_of(job)) else ()
+        files: Sequence[ReasonFile] = read_files(paths, sources.problems) if (paths := store.paths_of(job)) else ()
+        if job in with_runs and not ((own := entries.get(job)) and own[-1].succeeded and not own[-1].task_id):
+            files = OwnRuns(sources, job).added_to(files, entries.get(job, ()))
         listed, details = queue.listed.get(job, ()), queue.details.get(job)
         for each in reconcile(Facts(job, entries.get(job, ()), files, events.get(job, ()), listed, details, is_away)):
             yield with_its_reruns(sources, each) if str(job) in linked else each

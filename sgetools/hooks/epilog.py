@@ -42,7 +42,8 @@ def run_epilog(context: HookContext) -> int:
 def _record(context: HookContext) -> Record | None:
     spool, node, record = context.spool, context.node, None
     usage, watcher_saw_it = spool.usage(), judged.is_marked(node, spool.task, spool.dispatched)
-    if not usage or usage.exit_status or usage.signal or mentions_a_kill(spool) or _may_have_lost_a_step(context):
+    may_be_killed = spool.spans_hosts or mentions_a_kill(spool)
+    if not usage or usage.exit_status or usage.signal or may_be_killed or _may_have_lost_a_step(context):
         from sgetools.hooks.reporting import record_abort
 
         record, watcher_saw_it = record_abort(context)

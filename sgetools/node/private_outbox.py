@@ -6,6 +6,7 @@ its job has thereby succeeded, so that the submission can go.
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import time
@@ -62,10 +63,12 @@ def deliver(node: NodeState, store: RecordStore, most: int) -> None:
 def _deliver_one(path: str, store: RecordStore) -> None:
     name, is_a_run, _ = os.path.basename(path).partition("+")
     file, data = PrivateFile(store, name), read_tail(path, _MAX_BYTES)
-    if is_a_run:
-        file.append(data)
-    else:
-        file.replace(data)
+    try:
+        (file.append if is_a_run else file.replace)(data)
+    except OSError as error:
+        # One user's full quota, or a file that they have closed, must not hold up the others' deliveries.
+        if not (error.errno == errno.EDQUOT or (isinstance(error, PermissionError) and file.exists())):
+            raise
     if path.endswith(_LAST):
         PrivateFile(store, "-".join(name.split("-")[:2])).remove()
     remove_if_present(path)

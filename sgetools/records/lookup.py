@@ -1,10 +1,11 @@
-"""Finding abort-reason files in the record store."""
+"""Finding abort-reason files and runs in the record store."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -105,6 +106,15 @@ class StoreIndex:
         return by_task | {"0": paths}
 
 
+def jobs_with_runs_since(store: RecordStore, uid: int, since: float) -> set[int]:
+    """Return a user's jobs that got a run since then, if any job near them got its first file."""
+    is_theirs = re.compile(rf"\d+-{uid}-", re.ASCII).match
+    buckets = _changed_since(store.submissions, since)
+    return {
+        int(file.name.split("-")[0]) for bucket in buckets for file in _changed_since(bucket.path, since, is_theirs)
+    }
+
+
 def _names_in(directory: str, problems: list[str]) -> list[str]:
     try:
         return list_if_present(directory)
@@ -113,9 +123,11 @@ def _names_in(directory: str, problems: list[str]) -> list[str]:
         return []
 
 
-def _changed_since(directory: str, since: float) -> Iterator[os.DirEntry[str]]:
+def _changed_since(
+    directory: str, since: float, is_wanted: Callable[[str], object] = str.isdecimal
+) -> Iterator[os.DirEntry[str]]:
     with contextlib.suppress(OSError), os.scandir(directory) as entries:
         for entry in entries:
             with contextlib.suppress(OSError):  # It has just been pruned.
-                if entry.name.isascii() and entry.name.isdigit() and entry.stat().st_mtime >= since:
+                if is_wanted(entry.name) and entry.stat().st_mtime >= since:
                     yield entry

@@ -35,6 +35,9 @@ class PrivateFile:
         self._directory = f"{store.submissions}/{job_id // 1000}"
         self._path = f"{self._directory}/{name}"
 
+    def exists(self) -> bool:
+        return os.path.lexists(self._path)
+
     def read(self) -> bytes:
         """Return the content, or nothing if the file is missing, is closed to the caller or is not its owner's."""
         try:

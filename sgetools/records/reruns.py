@@ -21,7 +21,7 @@ from sgetools.system.typed_json import restored
 
 CONTEXT_KEY = "rerun_of"
 """Marks a rerun in its job context, where everyone can see it."""
-_MAX_BYTES = 64 << 20
+_MAX_BYTES, _MOST_TASKS = 64 << 20, 1 << 22
 
 
 class Rerun(NamedTuple):
@@ -37,7 +37,7 @@ class Rerun(NamedTuple):
 
     @property
     def task_numbers(self) -> frozenset[int]:
-        return frozenset(number for tasks in parse_ranges(self.tasks) for number in tasks[: 1 << 24])
+        return frozenset(number for tasks in parse_ranges(self.tasks) for number in tasks)
 
 
 class UserState:
@@ -69,6 +69,6 @@ def parse_reruns(data: bytes) -> list[Rerun]:
     for line in filter(None, data.splitlines()):
         with contextlib.suppress(ValueError, TypeError, AttributeError, RecursionError, SgetoolsError):
             rerun = restored(Rerun, json.loads(line))
-            parse_ranges(rerun.tasks)
-            reruns.append(rerun)
+            if sum(map(len, parse_ranges(rerun.tasks))) <= _MOST_TASKS:
+                reruns.append(rerun)
     return reruns

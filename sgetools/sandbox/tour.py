@@ -29,11 +29,13 @@ _JOBS = (
     ("-l h_cpu=2", "spin.sh", "while :; do :; done"),
     ("-o /no/such/folder/out", "lost.sh", "true"),
 )
+_TO_MEND = "alloc.sh"
 
 
 class Stop(NamedTuple):
     command: str
     engine_says: list[str]
+    """Empty for one of our own commands, whose output then stands alone."""
     sgetools_says: list[str]
 
 
@@ -86,6 +88,17 @@ def tour(cell: Sandbox) -> Iterator[Stop]:
         last = json.loads(cell.run([*SGETOOLS, "why", str(job), "--json"], user=user).stdout)[-1]
         headline = " ".join(f"{key}={last[key]}" for key in ("reason", "limit", "by", "confidence") if key in last)
         yield Stop(command, engine_says, [headline, last["message"], last.get("advice", "")])
+    yield from _mend(cell, next(job for job, _, name in submitted if name == _TO_MEND))
+
+
+def _mend(cell: Sandbox, job: int) -> Iterator[Stop]:
+    def typed(*words: object) -> Stop:
+        said = cell.run([*SGETOOLS, *map(str, words)], user=cell.users[0], check=False)
+        return Stop(" ".join(map(str, ("sgetools", *words))), [], (said.stdout + said.stderr).splitlines())
+
+    yield typed("why", job)
+    yield typed("rerun", job)
+    yield typed("wait", json.loads(cell.run([*SGETOOLS, "why", str(job), "--json"]).stdout)[-1]["rerun_as"])
 
 
 def _accounting(cell: Sandbox, job: int) -> dict[str, str]:

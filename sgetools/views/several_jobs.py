@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from sgetools.history.job import Job
 from sgetools.history.listed_qmaster import ListedQmaster
 from sgetools.history.one_job import UnknownJob, read_job
-from sgetools.history.period import read_period
 from sgetools.history.queue import by_job, read_queue
 from sgetools.history.sources import Sources
 from sgetools.views.job_reference import JobReference
@@ -32,6 +31,8 @@ def read_jobs(sources: Sources, references: Sequence[JobReference]) -> Iterator[
 
 def recent_failures(sources: Sources) -> list[Job]:
     """Return the caller's latest jobs in which something failed or is in error, oldest first."""
+    from sgetools.history.period import read_period  # Late, so that `why JOB` starts sooner.
+
     since, owners = time.time() - RECENT_DAYS * 86400, [sources.caller]
     jobs = read_period(sources, read_queue(sources.qmaster, owners), since, owners)
     failed = [job for job in jobs if (job.listed or job.last_end >= since) and _has_failed(job, sources.caller)]

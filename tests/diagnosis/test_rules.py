@@ -69,6 +69,7 @@ CASES = {
         (KILLED._replace(events=said(LIMIT, "h_vmem", 2 * G, G)), "limit_exceeded h_vmem"),
         (ended(0, kill_requested=True, events=AT_H_RT), "limit_exceeded h_rt"),
         (ended(1, events=AT_H_RT), "exit_status 1"),
+        (with_setup(ended(0, events=AT_H_RT), spans_hosts=True), "limit_exceeded h_rt?"),
         (KILLED._replace(events=said(LIMIT, "h_rt", time=1105)), "signal SIGKILL"),
         (with_setup(KILLED._replace(events=said(LIMIT, "h_rt", task=0)), is_array=True), "signal SIGKILL"),
         (with_setup(ORDERED._replace(events=said(LIMIT, "h_rt", task=0)), is_array=True), "limit_exceeded h_rt"),

@@ -124,6 +124,16 @@ def test_a_store_that_fails_touches_no_job_and_gets_it_later(site, trouble):
     assert site.json("rerun", bad)
 
 
+@needs_root
+def test_an_owner_who_closes_their_file_holds_up_nobody(site):
+    job = site.submit("[ $SGE_TASK_ID = 1 ] || sleep 5", "-t 1-2")
+    wait_until(lambda: len(kept(site, job)) == 2, "the first run")
+    site.run(["chmod", "0", kept(site, job)[1]], user=site.alice)
+    site.finish(job, 2)
+    wait_until(lambda: not os.listdir(site.execd_spool() / "sgetools/private-outbox"), "the outbox to empty")
+    assert kept(site, job)[1].read_text().count("\n") == 1
+
+
 def test_it_asks_qmaster_nothing(site):
     with site.counted_clients() as calls:
         job = site.finish(site.submit("sleep 1; exit 1"))

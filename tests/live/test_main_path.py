@@ -82,4 +82,6 @@ def test_the_demo(engine):
     assert "SGE_GRANTED_scratch=377957122048" in done.stdout
     assert "exit_status 137" in done.stdout and "reason=limit_exceeded limit=h_rt" in done.stdout
     assert "limit=h_vmem" in done.stdout or not IS_ROOT
+    mended = done.stdout.split("$ sgetools why ")[1].split("$ sgetools rerun ")[1].split("$ sgetools wait ")[1]
+    assert "(alloc.sh): completed" in mended
     assert done.stdout.endswith("all.q\n")

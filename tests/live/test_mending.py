@@ -81,6 +81,13 @@ def test_an_array_that_dies_of_memory_time_and_a_crashed_host_is_completed_by_wa
     print(log.read_text())
 
 
+def test_a_parallel_job_whose_tasks_are_killed_at_h_rt_is_retried_although_its_script_exits_with_0(site):
+    script = "qrsh -inherit $(tail -1 $PE_HOSTFILE | cut -d' ' -f1) 'sleep 12; echo done' & wait"
+    job = site.submit(script, "-S /bin/sh -V -pe mpi 2 -l h_rt=4")
+    code, shown = site.said("wait", job, "--retry", 1)
+    assert code == 0 and "limit_exceeded h_rt" in shown and "done" in site.output(job + 1), shown
+
+
 @pytest.mark.skipif(not shutil.which("snakemake"), reason="needs Snakemake, which scripts/corpus installs")
 def test_a_snakemake_run_finishes_through_the_profile_after_a_rule_dies_at_h_vmem(site):
     hog = python("bytes(1800 << 20)")

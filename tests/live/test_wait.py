@@ -157,6 +157,8 @@ def test_status_is_right_between_qstat_and_accounting(site):
         assert now == word and not site.state(job) and not site.accounted(job)
     assert site.said("wait", *(job for job, word in jobs.items() if word == "success"))[0] == 0
     assert site.why(min(jobs))[0]["reason"] == "completed"
+    states = {row["job_id"]: row["state"].replace("completed", "success") for row in site.json("jobs")}
+    assert {job: states[job] for job in jobs} == jobs
 
 
 @pytest.mark.spoils_the_cell
