@@ -56,7 +56,7 @@ WORK = {
     "the job's variables and limits": Work(
         "2097152",
         r"""
-        echo 'env | cut -d= -f1 | grep -Ev "^(SGE_(RES_|GRANTED_|ABORT_|DEADLINE)|SHLVL)" | sort; ulimit -v; ulimit -t; umask
+        echo 'env | cut -d= -f1 | grep -Ev "^(SGE_(RES|GRANTED|ABORT|DEAD)|SHLVL)" | sort; ulimit -v; ulimit -t; umask
             grep -E "^Sig(Ign|Blk)" /proc/self/status' | run -l h_vmem=1G,h_cpu=50,scr=1G -pe smp 2""",
     ),
     "an argument of two lines": Work(
