@@ -88,6 +88,21 @@ class Site(Sandbox):
         self.run(["qconf", "-Ap", self.write("pe", "".join(f"{key} {value}\n" for key, value in values.items()))])
         self.run(["qconf", "-aattr", "queue", "pe_list", name, "all.q"])
 
+    def qconf_add(self, option, **values):
+        """Add an object that qconf reads from a file."""
+        self.run(["qconf", option, self.write("object", "".join(f"{key} {value}\n" for key, value in values.items()))])
+
+    def add_project(self, name, acl="NONE"):
+        self.qconf_add("-Aprj", name=name, oticket=0, fshare=0, acl=acl, xacl="NONE")
+
+    def add_quota(self, name, *rules):
+        limits = "".join(f"limit {rule}\n" for rule in rules)
+        self.run(["qconf", "-Arqs", self.write("object", f"{{\nname {name}\nenabled TRUE\n{limits}}}\n")])
+
+    def add_resource(self, line):
+        """Add a line to `qconf -sc`."""
+        self.run(["qconf", "-Mc", self.write("object", self.run(["qconf", "-sc"]).stdout + line + "\n")])
+
     def interactive(self, command, timeout=60):
         """Run a qrsh or qlogin command line with its input left open, because the end of that hangs a terminal up."""
         script = f"mkfifo input$$; {command} <>input$$"

@@ -10,7 +10,8 @@ from support import CHECKOUT
 # A package may import from the lines below its own, and not from its neighbours.
 LAYERS = (
     "__main__", "cli", "web", "admin sandbox", "actions", "views", "history", "jsv hooks watcher", "node",
-    "records", "diagnosis", "resources", "grants", "settings", "home", "gridengine", "system", "errors __init__",
+    "records", "diagnosis placement", "resources", "grants", "settings", "home", "gridengine", "system",
+    "errors __init__",
 )  # fmt: skip
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
 PACKAGE = CHECKOUT / "sgetools"
@@ -47,12 +48,16 @@ def test_the_tests_mirror_the_package():
 
 def test_judging_reads_no_file_and_no_clock():
     pure = {"reconcile.py", "lineage.py", "pairing.py", "corrections.py", "circumstances.py", "attempt.py", "job.py"}
-    names = [found for found in imports("history") if found[0] in pure] + list(imports("diagnosis"))
+    names = (
+        [found for found in imports("history") if found[0] in pure]
+        + list(imports("diagnosis"))
+        + list(imports("placement"))
+    )
     impure = ("os", "time", "subprocess", "pathlib", "io", "sgetools.system.files", "sgetools.history.sources")
     assert [found for found in names if f"{found[2]}.".startswith(tuple(f"{name}." for name in impure))] == []
 
 
-@pytest.mark.parametrize("package", ["jsv", "hooks", "node", "diagnosis", "gridengine"])
+@pytest.mark.parametrize("package", ["jsv", "hooks", "node", "diagnosis", "placement", "gridengine"])
 def test_no_third_party_code_runs_inside_grid_engine(package):
     names = [
         ".".join(path.relative_to(CHECKOUT).with_suffix("").parts)

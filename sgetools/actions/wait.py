@@ -17,12 +17,13 @@ from sgetools.actions.rerun_plan import Plan, Wishes, plan_rerun
 from sgetools.actions.standing import (
     COMPLETED,
     FAILED,
+    QUEUED,
     UNDECIDED,
     accounting_delay,
     read_if_known,
     standing_of,
 )
-from sgetools.actions.stuck import IN_ERROR, StuckJobs
+from sgetools.actions.stuck import StuckJobs
 from sgetools.diagnosis.verdict import INFERRED
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.job_list import ListedJob
@@ -35,6 +36,7 @@ from sgetools.history.sources import Sources
 from sgetools.records.reruns import Rerun
 from sgetools.views.job_reference import Selection
 from sgetools.views.remedies import Remedies
+from sgetools.views.waiting.reasons import Waiting
 from sgetools.views.why import Answer, explain
 
 MOST_JOBS = 10_000
@@ -97,11 +99,12 @@ class Waiter:
         """Return the jobs that have ended since the last look. While qmaster is away, none has."""
         sources = self._sources.afresh()
         listing = self._list(sources)
-        stuck = self._stuck.among(sources, listing, self.unfinished)
         if sources.qmaster.is_away:
             return []
-        in_error = [job for job in self.unfinished if any(line.state == "error" for line in listing.get(job, ()))]
-        sources.qmaster = ListedQmaster(sources, listing, list({*in_error, *stuck}), self._lasting)
+        in_error = [job for job, lines in listing.items() if any(line.state == "error" for line in lines)]
+        detailed = [*in_error, *listing.keys() & self.unfinished]
+        sources.qmaster = ListedQmaster(sources, listing, detailed, self._lasting)
+        stuck = self._stuck.among(waiting := Waiting(sources), listing, self.unfinished)
         endings = []
         for followed in list(self._followed):
             job_id = followed.selection.job_id
@@ -110,7 +113,7 @@ class Waiter:
             followed.in_queue = sum(line.task_count for line in lines)
             if job_id not in stuck and any(line.state != "error" for line in lines):
                 followed.gone_since = None
-            elif ending := self._judge(sources, followed, stuck.get(job_id, "") if lines else ""):
+            elif ending := self._judge(sources, waiting, followed):
                 self._followed.remove(followed)
                 self._done, self._changed = self._done + (len(followed.seen) or 1), time.monotonic()
                 endings.append(ending)
@@ -124,7 +127,7 @@ class Waiter:
             lines = sources.qmaster.jobs_quickly(self._owners) if len(self._owners) > 1 else lines
         return by_job(lines)
 
-    def _judge(self, sources: Sources, followed: _Followed, stuck: str) -> Ending | None:
+    def _judge(self, sources: Sources, waiting: Waiting, followed: _Followed) -> Ending | None:
         """Return None while accounting may still have something to add."""
         selection, job = followed.selection, read_if_known(sources, followed.selection.job_id)
         followed.gone_since = followed.gone_since or time.monotonic()
@@ -137,7 +140,7 @@ class Waiter:
             return None
         if not (job and tasks):
             return Ending(selection.job_id, [], False, f"Job {selection} is neither in the queue nor in accounting.")
-        remark = f"Job {selection} stays in the queue. {stuck}" if stuck not in ("", IN_ERROR) else ""
+        remark = f"Job {selection} stays in the queue." * (QUEUED in standings.values())
         taken: set[int] = set()
         if self._follows_reruns and FAILED in standings.values():
             try:
@@ -147,7 +150,9 @@ class Waiter:
             taken = self._follow_reruns(
                 followed, job, {n for n, standing in standings.items() if standing != COMPLETED}
             )
-        answers = [each for each in explain(job, sources, self._remedies) if each.record.task.number in standings]
+        answers = [
+            each for each in explain(job, sources, self._remedies, waiting) if each.record.task.number in standings
+        ]
         is_complete = all(standing == COMPLETED or number in taken for number, standing in standings.items())
         return Ending(job.job_id, answers, is_complete, remark)
 

@@ -40,7 +40,7 @@ class Listing:
         else:
             if rows:
                 self._print_table(rows, keys)
-            print_counts(rows, noun)
+            print_counts(count_states(rows), noun)
 
     def _print_table(self, rows: Sequence[Row], keys: Sequence[str]) -> None:
         cells = [[cell_text(row, key, self._known) for key in keys] for row in rows]
@@ -59,6 +59,6 @@ class Listing:
         return key
 
 
-def print_counts(rows: Sequence[Row], noun: str) -> None:
-    counted = f"{len(rows)} {noun}{'s' * (len(rows) != 1)}: {format_counts(count_states(rows))}"
-    print(counted if rows else f"No {noun}s.", flush=True)
+def print_counts(states: dict[str, int], noun: str) -> None:
+    total = sum(states.values())
+    print(f"{total} {noun}{'s' * (total != 1)}: {format_counts(states)}" if total else f"No {noun}s.", flush=True)

@@ -17,9 +17,8 @@ from sgetools.history.one_job import UnknownJob
 from sgetools.system.text import printable
 from sgetools.views.columns import format_time
 from sgetools.views.job_reference import parse_reference
-from sgetools.views.remedies import Remedies
-from sgetools.views.several_jobs import RECENT_DAYS, read_jobs, recent_failures
-from sgetools.views.why import Answer, explain, group_by_outcome
+from sgetools.views.several_jobs import RECENT_DAYS, explain_each, read_jobs, recent_failures
+from sgetools.views.why import Answer, group_by_outcome
 
 _MOST_TASKS_IN_FULL = 3
 
@@ -37,8 +36,7 @@ def command(jobs: Sequence[str], paths: bool, as_json: bool, accounting: Sequenc
     references = list(map(parse_reference, jobs))
     with open_sources(accounting) as sources:
         found = list(read_jobs(sources, references) if references else recent_failures(sources))
-        remedies = Remedies(sources)
-        explained = [explain(job, sources, remedies) for job in found if not isinstance(job, UnknownJob)]
+        explained = explain_each(sources, [job for job in found if not isinstance(job, UnknownJob)])
         if not found:
             click.echo(f"No job of yours has failed in the last {RECENT_DAYS} days.", err=as_json or paths)
         if explained or not found:

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sgetools.gridengine.attributes import parse_attributes
 from sgetools.gridengine.cell import Cell
-from sgetools.gridengine.complexes import parse_resource_list
+from sgetools.gridengine.inventory import capacities_of, show_all
 from sgetools.gridengine.qconf import GLOBAL
 from sgetools.gridengine.xml import number, parse_xml
-
-_HOSTS_A_CALL = 500
 
 
 class Host(NamedTuple):
@@ -53,12 +49,6 @@ def parse_hosts(text: str) -> list[Host]:
     return hosts
 
 
-def fetch_load_value_names(cell: Cell, names: Sequence[str], timeout: float) -> set[str]:
-    """Return those of the resources that some host reports as a load value."""
-    values = parse_xml(cell.run("qhost", "-xml", "-F", ",".join(names), timeout=timeout)).iter("resourcevalue")
-    return {value.get("name", "") for value in values if value.get("dominance", "").endswith(("l", "L"))}
-
-
 def fetch_queue_instances(cell: Cell, timeout: float) -> list[QueueInstance]:
     """For a user who has no jobs, so that none are sent."""
     return parse_queue_instances(
@@ -79,12 +69,4 @@ def parse_queue_instances(text: str) -> list[QueueInstance]:
 
 def fetch_capacities(cell: Cell, hosts: Sequence[str]) -> dict[str, dict[str, float]]:
     """Each host's `complex_values`, and the cell's under `global`."""
-    names, capacities = [GLOBAL, *hosts], {}
-    for start in range(0, len(names), _HOSTS_A_CALL):
-        options = [word for name in names[start : start + _HOSTS_A_CALL] for word in ("-se", name)]
-        for block in re.split(r"(?m)^(?=hostname\s)", cell.run("qconf", *options, timeout=60))[1:]:
-            attributes = parse_attributes(block)
-            # An RSMAP lists its ids in brackets after the amount.
-            values = parse_resource_list(re.sub(r"\([^)]*\)", "", attributes.get("complex_values", "")))
-            capacities[attributes["hostname"]] = {name: number(text) for name, text in values.items() if name != "NONE"}
-    return capacities
+    return capacities_of(show_all(cell, "-se", "hostname", [GLOBAL, *hosts]))

@@ -59,6 +59,11 @@ class JobDetails(NamedTuple):
     is_binary: bool = False
     merges_stderr: bool = False
     has_successors: bool = False
+    concurrency: int = 0
+    """`-tc`"""
+    group: str = ""
+    other_groups: tuple[str, ...] = ()
+    """Open Cluster Scheduler can be set to count these too."""
 
 
 def fetch_many_details(cell: Cell, job_ids: Sequence[int], timeout: float) -> dict[int, JobDetails]:
@@ -120,6 +125,9 @@ def _job(job: Element, said: dict[int, dict[str, None]]) -> JobDetails:
         stderr_path=job.findtext("JB_stderr_path_list//PN_path", ""),
         is_binary=_has_bit(job, BINARY_BIT, "JB_is_binary"),
         has_successors=any(job.find(f"JB_{kind}_successor_list/*") is not None for kind in ("jid", "ja_ad")),
+        concurrency=int(number(job.findtext("JB_ja_task_concurrency"))),
+        group=job.findtext("JB_group", ""),
+        other_groups=tuple(item["ST_name"] for item in items(job.find("JB_grp_list"), "ST_name")),
         merges_stderr=job.findtext("JB_merge_stderr") == "true",
     )
 

@@ -12,7 +12,6 @@ from sgetools.gridengine.xml import moment, number, parse_xml
 
 HOLDS = {"user": "hu", "operator": "ho", "system": "hs"}
 """With the state that `qstat -s` lists each by."""
-_PLACEMENT = ("requested_pe", "hard_req_queue")
 
 
 class ListedJob(NamedTuple):
@@ -45,8 +44,17 @@ class ListedJob(NamedTuple):
     """The one that it was granted."""
     holds: tuple[str, ...] = ()
     """Which of HOLDS it is under, where that was asked. qstat shows all of them as `h`."""
-    placement: tuple[str, ...] = ()
-    """The queues and the parallel environment that it asks for, only to be compared."""
+    queues: tuple[str, ...] = ()
+    """This and what follows is what it asks for."""
+    master_queues: tuple[str, ...] = ()
+    requested_pe: str = ""
+    slot_range: str = ""
+
+    @property
+    def kind(self) -> object:
+        """What is the same for jobs that can run in the same places."""
+        requests = (tuple(each.items()) for each in (self.requests, *self.scoped_requests.values()))
+        return self.owner, self.project, self.queues, self.master_queues, self.requested_pe, self.slot_range, *requests
 
     @property
     def state(self) -> str:
@@ -101,6 +109,7 @@ def parse_job_list(text: str) -> list[ListedJob]:
 def _listed(job: Element, listed_under: str) -> ListedJob:
     text = {child.tag: child.text or "" for child in job}
     queue, _, host = (text.get("queue_name") or listed_under).partition("@")
+    master_queues = _texts(job, "master_hard_req_queue")
     return ListedJob(
         job_id=int(number(text.get("JB_job_number"))),
         name=text.get("full_job_name") or text.get("JB_name", ""),
@@ -122,9 +131,17 @@ def _listed(job: Element, listed_under: str) -> ListedJob:
         waits_for=[child.text or "" for child in job if child.tag in ("predecessor_jobs", "ad_predecessor_jobs")],
         scoped_requests={scope: _requests(job, f"{scope}_hard_request") for scope in ("master", "slave")},
         pe=next((granted.get("name", "") for granted in job.iterfind("granted_pe")), ""),
-        placement=tuple(f"{each.tag} {each.get('name')} {each.text}" for each in job if each.tag.endswith(_PLACEMENT)),
+        # Beside -masterq, Open Cluster Scheduler shows -q as the slaves'.
+        queues=_texts(job, "hard_req_queue") or _texts(job, "slave_hard_req_queue") * bool(master_queues),
+        master_queues=master_queues,
+        requested_pe=next((each.get("name", "") for each in job.iterfind("requested_pe")), ""),
+        slot_range=text.get("requested_pe", ""),
     )
 
 
 def _requests(job: Element, tag: str) -> dict[str, str]:
     return {request.get("name", ""): request.text or "" for request in job.findall(tag)}
+
+
+def _texts(job: Element, tag: str) -> tuple[str, ...]:
+    return tuple(each.text or "" for each in job.findall(tag))

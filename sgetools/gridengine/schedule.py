@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import math
 import os
+import re
+import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from sgetools.gridengine.values import epoch_seconds
+from sgetools.system.files import read_tail
 from sgetools.system.text import decode
 
 _FIRST_LOOK, _LAST_LOOK = 1 << 16, 1 << 26
+_BETWEEN_RUNS, _ONE_RUN, _STALE_AFTER = b"::::::::\n", 8 << 20, 600
 
 
 class Debit(NamedTuple):
@@ -33,6 +38,20 @@ def latest_debits(path: str, job_id: int, task_number: int) -> list[Debit]:
             if (block and not tail.partition(b"\n")[2].startswith(block[0])) or length >= min(size, _LAST_LOOK):
                 return _summed(filter(None, map(_parse, block)))
             length *= 8
+
+
+def reserved_starts(path: str) -> dict[int, float]:
+    """Return the earliest start that the scheduler's last whole run has planned for each job."""
+    try:
+        is_current = time.time() - os.path.getmtime(path) < _STALE_AFTER
+        runs = read_tail(path, _ONE_RUN).split(_BETWEEN_RUNS) if is_current else []
+    except OSError:
+        return {}
+    starts: dict[int, float] = {}
+    # One engine writes the separator before a run, and the other after it.
+    for job, start in re.findall(rb"(?m)^(\d{1,10}):\d+:RESERVING:(\d{1,19}):", b"".join(runs[-2:])):
+        starts[int(job)] = min(epoch_seconds(int(start)), starts.get(int(job), math.inf))
+    return {job: start for job, start in starts.items() if time.time() - _STALE_AFTER < start < 2**32 - 10**8}
 
 
 def _summed(debits: Iterable[Debit]) -> list[Debit]:

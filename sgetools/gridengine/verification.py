@@ -9,24 +9,27 @@ from typing import NamedTuple
 from sgetools.gridengine.cell import Cell
 
 
-class Objections(NamedTuple):
-    lines: list[str]
-    unknown_resources: set[str]
-    """The check ignores load values, so it calls those unknown too."""
+class Verdict(NamedTuple):
+    can_run: bool
+    objections: tuple[str, ...] = ()
+    """Clauses that follow "it". Empty if the answer had any other kind of line, which may mean only "not now"."""
 
 
-def fetch_objections(cell: Cell, job_ids: Sequence[int], timeout: float) -> dict[int, Objections]:
-    """Return those of the jobs that no queue would take."""
-    return parse_objections(cell.run("qalter", "-w", "v", ",".join(map(str, job_ids)), timeout=timeout, check=False))
+def fetch_verdicts(cell: Cell, job_ids: Sequence[int], timeout: float) -> dict[int, Verdict]:
+    return parse_verdicts(
+        cell.run("qalter", "-w", "v", ",".join(map(str, job_ids)), timeout=timeout, check=False), job_ids
+    )
 
 
-def parse_objections(text: str) -> dict[int, Objections]:
-    """Pass over an answer that has any other kind of line, such as for a job that has just started."""
+def parse_verdicts(text: str, job_ids: Sequence[int]) -> dict[int, Verdict]:
+    """The answers come in order, and do not name their jobs. So if one is missing, none counts."""
+    answers = re.findall(r"(?ms)^(.*?)^verification: ([^\n]*)\n?", text)
     found = {}
-    for block, verdict in re.findall(r"(?ms)^(.*?)^verification: ([^\n]*)\n?", text):
-        matches = [re.match(r"(?a)Job (\d{1,10}) (?:\(.*?\) )?(.*)", line) for line in block.splitlines()]
-        lines = [match[2] for match in matches if match and re.match("cannot run|has no permission|does not", match[2])]
-        if verdict.startswith("no suitable") and lines and len(lines) == len(matches) and "reservation" not in block:
-            assert matches[0]
-            found[int(matches[0][1])] = Objections(lines, set(re.findall(r"unknown resource \((.*?)\)", block)))
+    for job, (block, verdict) in zip(job_ids, answers) if len(answers) == len(job_ids) else ():
+        pattern = rf"Job {job} (?:\(.*?\) )?((?:cannot run|has no permission|does not) .*)"
+        lines = [match[1] if (match := re.match(pattern, line)) else "" for line in block.splitlines()]
+        if verdict.startswith("found"):
+            found[job] = Verdict(True)
+        elif verdict.startswith("no suitable"):
+            found[job] = Verdict(False, tuple(lines) if all(lines) else ())
     return found

@@ -55,7 +55,7 @@ def _gather(sources: Sources, job_id: int, task: int) -> Facts:
     details = sources.qmaster.details([job_id]).get(job_id)
     listed = sources.qmaster.lines_of(details) if details else []
     if any(line.state == "held" for line in listed):
-        listed = _with_holds(listed, sources.qmaster.held([listed[0].owner]))
+        listed = with_holds(listed, sources.qmaster.held([listed[0].owner]))
     runs = OwnRuns(sources, job_id)
     files = find_files(sources.store, job_id, task, sources.problems) if sources.store else []
     # With a time to go by, a job that is not yet accounted does not cost a search through all of accounting.
@@ -73,8 +73,8 @@ def _gather(sources: Sources, job_id: int, task: int) -> Facts:
     )
 
 
-def _with_holds(listed: list[ListedJob], held: dict[str, list[ListedJob]]) -> list[ListedJob]:
-    """qstat gives tasks with different holds a line each, so a line's first task speaks for it."""
+def with_holds(listed: list[ListedJob], held: dict[str, list[ListedJob]]) -> list[ListedJob]:
+    """Return one job's lines with their holds. qstat gives tasks with different holds a line each."""
     job_id = listed[0].job_id
     firsts = {
         kind: {next(line.task_numbers()) for line in lines if line.job_id == job_id} for kind, lines in held.items()

@@ -11,8 +11,10 @@ from sgetools.gridengine import hosts, job_list, qconf
 from sgetools.gridengine.cell import Cell, QmasterUnreachable
 from sgetools.gridengine.complexes import Complexes, parse_complexes
 from sgetools.gridengine.hosts import Host, QueueInstance
+from sgetools.gridengine.inventory import Inventory, fetch_inventory
 from sgetools.gridengine.job_details import JobDetails, fetch_many_details
-from sgetools.gridengine.verification import Objections, fetch_objections
+from sgetools.gridengine.reservations import Reservation, fetch_reservations
+from sgetools.gridengine.verification import Verdict, fetch_verdicts
 
 T = TypeVar("T")
 
@@ -44,8 +46,14 @@ class Qmaster:
     def lines_of(self, job: JobDetails) -> list[job_list.ListedJob]:
         return [line for line in self.jobs([job.owner]) if line.job_id == job.job_id]
 
-    def objections(self, job_ids: Sequence[int]) -> dict[int, Objections]:
-        return self._try(lambda cell: fetch_objections(cell, job_ids, _PATIENT), {})
+    def verdicts(self, job_ids: Sequence[int]) -> dict[int, Verdict]:
+        return self._try(lambda cell: fetch_verdicts(cell, job_ids, _PATIENT), {})
+
+    def inventory(self) -> Inventory | None:
+        return self._ask(fetch_inventory, None)
+
+    def reservations(self) -> dict[int, Reservation]:
+        return self._ask(lambda cell: fetch_reservations(cell, _PATIENT), {})
 
     def running(self) -> list[job_list.ListedJob]:
         return self._ask(lambda cell: job_list.fetch_in_state(cell, "rs", (), _PATIENT), [])
@@ -79,10 +87,6 @@ class Qmaster:
     def hosts(self) -> list[Host]:
         return self._ask(lambda cell: hosts.fetch_hosts(cell, _PATIENT), [])
 
-    def load_values_among(self, names: Sequence[str]) -> set[str]:
-        """Return all of the names if qmaster cannot say."""
-        return self._try(lambda cell: hosts.fetch_load_value_names(cell, names, _PATIENT), set(names))
-
     def queue_instances(self) -> list[QueueInstance]:
         return self._ask(lambda cell: hosts.fetch_queue_instances(cell, _PATIENT), [])
 
@@ -97,10 +101,6 @@ class Qmaster:
         if name and name not in self._environments:
             self._environments[name] = self._ask(lambda cell: qconf.parallel_environment(cell, name), {})
         return self._environments.get(name, {})
-
-    def parallel_environments(self) -> dict[str, dict[str, str]]:
-        names = self._ask(lambda cell: qconf.names(cell, "-spl"), list[str]())
-        return {name: self.parallel_environment(name) for name in names}
 
     def slave_rules(self, pe: str, requests: Requests) -> SlaveRules:
         return SlaveRules.of(self.parallel_environment(pe)) if pe and requests.has_slave_requests else USUAL_RULES

@@ -18,6 +18,7 @@ class Home:
         self.key = f"{self.state}/key"
         self.complexes = f"{self.state}/complexes"
         self.queues = f"{self.state}/queues"
+        self.inventory = f"{self.state}/inventory.json"
         self.installation = f"{self.state}/install.json"
         self.last_good_settings = f"{self.state}/last-good.toml"
         self.optional_prolog = f"{self.state}/optional-prolog"

@@ -20,6 +20,7 @@ class JsvConfiguration(NamedTuple):
     """The site's own JSV, or nothing."""
     chain_timeout: float
     chain_on_error: str
+    refuses_impossible: bool
 
 
 def parse_jsv(
@@ -31,7 +32,9 @@ def parse_jsv(
     jsv_timeout: float = USUAL_JSV_TIMEOUT,
 ) -> JsvConfiguration:
     """`kept` is the JSV that `install` found in the cell, and `jsv_timeout` how long qmaster waits for ours."""
-    table = document.table("jsv", ("answer_ahead", "log", "chain", "chain_timeout", "chain_on_error"))
+    table = document.table(
+        "jsv", ("answer_ahead", "log", "chain", "chain_timeout", "chain_on_error", "refuse_impossible")
+    )
     chain = table.absolute_path("chain", kept) if table.values.get("chain") != "" else ""
     if "chain" in table and chain and not os.access(chain, os.X_OK):
         table.fail("chain", f"{chain} is not an executable file.")
@@ -46,4 +49,5 @@ def parse_jsv(
         chain=chain,
         chain_timeout=table.number("chain_timeout", patience, 0.01, 600),
         chain_on_error=on_error,
+        refuses_impossible=table.flag("refuse_impossible", False),
     )

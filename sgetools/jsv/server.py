@@ -15,6 +15,7 @@ from sgetools.gridengine.values import BadValue
 from sgetools.home.installation import read_installation
 from sgetools.home.places import Home
 from sgetools.jsv.fresh_complexes import FreshComplexes
+from sgetools.jsv.impossible import ImpossibleJobs
 from sgetools.jsv.injection import injected_variables
 from sgetools.jsv.job import Job, acceptance, hard_requests
 from sgetools.jsv.live_policy import LivePolicy
@@ -41,6 +42,9 @@ class ServerVerifier:
         self._complexes = FreshComplexes(home, installation.cell)
         self._policy = LivePolicy(home, installation)
         self._unreported = self._policy.refresh(self._complexes.current()[0])
+        self._place = home, installation.cell
+        self._impossible: ImpossibleJobs | None = None
+        self._follow_the_setting()
 
     @property
     def wants_environment(self) -> bool:
@@ -53,6 +57,7 @@ class ServerVerifier:
     def verify(self, submission: Submission) -> Answer:
         complexes, are_fresh = self._complexes.current()
         self._unreported = self._policy.refresh(complexes) or self._unreported
+        self._follow_the_setting()
         if self._policy.problem:
             self._complexes.hurry()
         if not self._has_scopes:  # Then only a user's text can have sent them.
@@ -71,6 +76,12 @@ class ServerVerifier:
             os.ftruncate(2, 0)
         return answer
 
+    def _follow_the_setting(self) -> None:
+        if (is_on := self._policy.configuration.refuses_impossible) and not self._impossible:
+            self._impossible = ImpossibleJobs(*self._place)
+        if self._impossible:
+            self._impossible.is_wanted = is_on
+
     def _answer(self, job: Job, complexes_are_fresh: bool, steps: list[Step] | None) -> Answer:
         try:
             if job.submission.defect:
@@ -78,6 +89,8 @@ class ServerVerifier:
             if self._policy.is_lost:
                 raise RejectForNow("sgetools: the site's policy cannot be read. Tell the admins.")
             apply_rules(self._policy.rules, job, steps)
+            if self._impossible and self._impossible.is_wanted:
+                self._impossible.refuse(job)
             return self._inject(job, complexes_are_fresh)
         except Reject as refusal:
             return Answer(refusal.state, str(refusal), log=tuple(job.log))

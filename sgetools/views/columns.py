@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from sgetools.gridengine.values import format_bytes, format_duration, format_plain
@@ -17,6 +17,10 @@ def format_time(stamp: float) -> str:
 
 def format_counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{count} {state}" for state, count in counts.items())
+
+
+def format_numbers(numbers: Sequence[int], most: int = 20) -> str:
+    return ", ".join(map(str, numbers[:most])) + f" and {len(numbers) - most} more" * (len(numbers) > most)
 
 
 def format_typed(amount: float, type_name: str | None) -> str:
@@ -85,6 +89,8 @@ JOB_COLUMNS = _COMMON | {
     "tickets": _number("Tickets", "{:.2f}".format),
     "posix_priority": _number("POSIX", "{:.2f}".format),
     "eligible": Column("Eligible", lambda eligible: "yes" if eligible else "no"),
+    "waiting_for": Column("Waits for"),
+    "can_run": Column("Can run", lambda can_run: "yes" if can_run else "never"),
 }
 TASK_COLUMNS = {"task_id": _number("Task"), "attempts": _number("Attempts"), "message": Column("Message")} | _COMMON
 USUAL_TASK_COLUMNS = (

@@ -30,6 +30,15 @@ class Filter(NamedTuple):
     since: float = 0
     until: float = math.inf
 
+    @property
+    def is_about_waiting(self) -> bool:
+        return bool(self.states) and set(self.states) <= {"pending", "held", "error"}
+
+    @property
+    def needs_history(self) -> bool:
+        """Whether qstat's list alone cannot say which waiting jobs pass."""
+        return bool(self.queues or self.hosts or self.reasons or self.resources or self.until < math.inf)
+
     def with_full_names(self, complexes: Complexes) -> Filter:
         parts = (text.partition("=") for text in self.resources)
         return self._replace(resources=[complexes.full_name(name) + equals + value for name, equals, value in parts])

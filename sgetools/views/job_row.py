@@ -70,6 +70,8 @@ def _fate(job: Job, live: ListedJob | None, is_deferred: bool) -> Row:
         "diagnosis": chief.label or None,
         "reasons": sorted(words),
         "eligible": eligible,
+        "waiting_for": None,
+        "can_run": None,
         "tasks": sum(counts.values()),
         "task_states": counts,
         "percent": _percent(job, counts),

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
-from sgetools.history.job import Job
+from sgetools.history.job import STATES, Job
 from sgetools.history.period import read_period
 from sgetools.history.queue import Queue, read_queue
 from sgetools.history.sources import Sources
 from sgetools.views.job_filter import Filter
 from sgetools.views.job_row import row_of
-from sgetools.views.rows import Row
+from sgetools.views.rows import Row, count_states, matches_any
+from sgetools.views.waiting.cell_state import Listing
+from sgetools.views.waiting.reasons import Waiting
+from sgetools.views.waiting.summary import standings_of, summarise, with_its_standing
 
 
 def list_jobs(sources: Sources, wanted: Filter) -> list[Row]:
@@ -20,7 +24,38 @@ def list_jobs(sources: Sources, wanted: Filter) -> list[Row]:
     wanted = wanted._replace(hosts=sources.host_patterns(wanted.hosts))
     if wanted.resources:
         wanted = wanted.with_full_names(sources.qmaster.complexes())
-    return list(filter(wanted.passes, rows_of(read_period(sources, queue, wanted.since, plain_owners), queue)))
+    rows = list(filter(wanted.passes, rows_of(read_period(sources, queue, wanted.since, plain_owners), queue)))
+    if not (wanted.is_about_waiting and rows):
+        return rows
+    waiting = Waiting(sources, None if plain_owners else [line for lines in queue.listed.values() for line in lines])
+    standings = standings_of(waiting, [row["job_id"] for row in rows])
+    return [with_its_standing(row, standings) for row in rows]
+
+
+def summarise_waiting(sources: Sources, wanted: Filter, *, for_everyone: bool) -> tuple[dict[str, int], dict[str, Any]]:
+    """Return how many jobs that pass the filter are in each state, and why they wait.
+
+    With `for_everyone` the reasons are those of all users' jobs.
+    """
+    waiting = Waiting(sources)
+    if wanted.needs_history:
+        rows = list_jobs(sources, wanted._replace(owners=()) if for_everyone else wanted)
+        chosen = {row["job_id"]: (row["owner"], row["state"]) for row in rows}
+    else:
+        chosen = _in_the_queue(waiting.state.listing, wanted._replace(owners=()) if for_everyone else wanted)
+    states = (state for owner, state in chosen.values() if not for_everyone or owner in wanted.owners)
+    return count_states({"state": state} for state in states), summarise(waiting, standings_of(waiting, chosen))
+
+
+def _in_the_queue(listing: Listing, wanted: Filter) -> dict[int, tuple[str, str]]:
+    """Return the owner and the state of each job that passes, by number."""
+    chosen = {}
+    for job, lines in listing.items():
+        states, line = [each.state for each in lines], lines[0]
+        names = ((wanted.owners, line.owner), (wanted.names, line.name))
+        if any(map(wanted.states.__contains__, states)) and all(matches_any([n], each) for each, n in names if each):
+            chosen[job] = line.owner, min(states, key=STATES.index)
+    return chosen
 
 
 def rows_of(jobs: Iterable[Job], queue: Queue) -> Iterator[Row]:

@@ -11,6 +11,8 @@ from sgetools.history.one_job import UnknownJob, read_job
 from sgetools.history.queue import by_job, read_queue
 from sgetools.history.sources import Sources
 from sgetools.views.job_reference import JobReference
+from sgetools.views.remedies import Remedies
+from sgetools.views.why import Answer, explain
 
 RECENT_DAYS, _MOST_RECENT = 7, 10
 
@@ -45,3 +47,12 @@ def _has_failed(job: Job, owner: str) -> bool:
     """What its owner deleted needs no explaining."""
     verdicts = (attempt.record.verdict for attempt in job.last_aborts())
     return job.owner == owner and any(verdict.reason != "deleted" or verdict.by != owner for verdict in verdicts)
+
+
+def explain_each(sources: Sources, jobs: Sequence[Job]) -> list[list[Answer]]:
+    remedies, waiting = Remedies(sources), None
+    if lines := [line for job in jobs for line in job.listed if not line.has_started]:
+        from sgetools.views.waiting.reasons import Waiting
+
+        (waiting := Waiting(sources)).verify(lines)
+    return [explain(job, sources, remedies, waiting) for job in jobs]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sgetools.diagnosis.advice import can_be_cleared
 from sgetools.diagnosis.record import Record
@@ -18,8 +18,11 @@ from sgetools.history.sources import Sources
 from sgetools.records.abort_reason import keys_of
 from sgetools.records.reruns import CONTEXT_KEY
 from sgetools.system.text import printable
-from sgetools.views.columns import format_time
 from sgetools.views.remedies import Remedies, Remedy
+from sgetools.views.waiting.wait import Wait
+
+if TYPE_CHECKING:
+    from sgetools.views.waiting.reasons import Waiting
 
 _NOT_YET = (
     "It has left the queue and is not yet accounted. Grid Engine writes that a few seconds after a job ends, "
@@ -34,7 +37,6 @@ _IN_TURN = (
     "sgetools rerun releases {at_once} at a time, to keep -tc. If none runs, sgetools wait {job} goes on with that. "
     "qrls {job} would start all of them."
 )
-_HELD_BY = {"user": "qhold or qsub -h", "operator": "an operator", "system": "a manager"}
 _STRANDED = (
     "It has run to its end, so do not clear the error: that would run it again. It is in error only because it removed "
     "or closed its working or output directory, where the epilog had to start."
@@ -54,12 +56,15 @@ class Answer(NamedTuple):
     rerun_as: int = 0
     can_be_rerun: bool = False
     """Whether the caller could mend it with `sgetools rerun` alone."""
+    wait: Wait | None = None
 
     @property
     def label(self) -> str:
         label, verdict = self.record.outcome.label, self.record.verdict
         if verdict.warning:
             return f"{label} with a warning"
+        if self.wait and self.wait.can_run is False:
+            return f"{label} for ever"
         return f"{label} {self.state}" if self.state in ("held", "suspended") else label
 
     def with_advice(self, advice: str) -> Answer:
@@ -68,16 +73,26 @@ class Answer(NamedTuple):
     def as_json(self) -> dict[str, Any]:
         more = {"path": self.path, **self.remedy._asdict(), "state": self.state, "error": self.error, "fix": self.fix}
         more |= {"rerun_of": self.rerun_of, "rerun_as": self.rerun_as}
-        return keys_of(self.record) | {key: value for key, value in more.items() if value}
+        return keys_of(self.record) | {key: value for key, value in more.items() if value} | self.wait_keys()
+
+    def wait_keys(self) -> dict[str, Any]:
+        if not (wait := self.wait):
+            return {}
+        keys = {key: getattr(wait, key) for key in ("waiting_for", "can_run", "jobs_ahead")}
+        if wait.expected_start:
+            keys |= {"expected_start": int(wait.expected_start), "start_is_estimate": wait.is_estimate}
+        return {key: value for key, value in keys.items() if value is not None}
 
 
-def explain(job: Job, sources: Sources, remedies: Remedies | None = None) -> list[Answer]:
-    """Return the answers by task, and oldest first within each. Several jobs should share their `remedies`."""
-    remedies, answers = remedies or Remedies(sources), []
+def explain(
+    job: Job, sources: Sources, remedies: Remedies | None = None, waiting: Waiting | None = None
+) -> list[Answer]:
+    """Return the answers by task, and oldest first within each. Several jobs should share the last two arguments."""
+    remedies, waits, answers = remedies or Remedies(sources), _waits(job, sources, waiting), []
     takers = {number: rerun.job_id for rerun in job.reruns for number in rerun.task_numbers}
     is_kept = bool(sources.settings and sources.settings.keeps_submissions) and job.owner == sources.caller
     for task in job.tasks():
-        answers += _answers(job, task, remedies)
+        answers += _answers(job, task, remedies, waits)
         last = answers[-1]
         if task.key.number in takers:
             answers[-1] = last._replace(rerun_as=takers[task.key.number])
@@ -85,6 +100,20 @@ def explain(job: Job, sources: Sources, remedies: Remedies | None = None) -> lis
             answers[-1] = last._replace(can_be_rerun=True)
     origin = _origin(job)
     return [answer._replace(rerun_of=origin) for answer in answers] if origin else answers
+
+
+def _waits(job: Job, sources: Sources, waiting: Waiting | None) -> dict[int, Wait]:
+    """Return why each of the job's lines in qstat waits, by the line's `id`."""
+    if not (lines := [line for line in job.listed if line.state in ("pending", "held")]):
+        return {}
+    from sgetools.views.waiting.reasons import Waiting  # Late, so that `why` on a finished job starts sooner.
+
+    waiting, name = (
+        waiting or Waiting(sources),
+        f"{job.job_id}.{job.only_task}" if job.is_array and job.only_task else "",
+    )
+    waiting.verify(lines)
+    return {id(line): waiting.explain(line, job.details, name) for line in lines}
 
 
 def _origin(job: Job) -> int:
@@ -96,7 +125,8 @@ def _origin(job: Job) -> int:
 def latest_record(job: Job, task: Task) -> Record:
     """Return the record of a task's last attempt, or one on where it stands."""
     if task.line and task.line.state != "error":
-        return _running(job, task, task.line) if task.line.has_started else _pending(job, task, task.line)
+        waits = Verdict("pending", OBSERVED, "Held." if task.state == "held" else "Waiting.")
+        return _running(job, task, task.line) if task.line.has_started else _about(job, task, waits)
     if task.attempts:
         return task.attempts[-1].record
     return _about(job, task, Verdict("unknown", INFERRED, _CANNOT_ASK if job.queue_is_away else _NOT_YET))
@@ -113,7 +143,7 @@ def group_by_outcome(answers: Iterable[Answer]) -> list[list[Answer]]:
     return sorted(groups.values(), key=lambda group: (ranks.get(group[0].record.reason, 0), -len(group)))
 
 
-def _answers(job: Job, task: Task, remedies: Remedies) -> list[Answer]:
+def _answers(job: Job, task: Task, remedies: Remedies, waits: Mapping[int, Wait]) -> list[Answer]:
     stuck = task.attempts[-1] if task.state == "error" else None
     answers = [
         Answer(each.record, each.path if each.is_abort else "", remedies.for_attempt(each, is_in_error=each is stuck))
@@ -122,7 +152,8 @@ def _answers(job: Job, task: Task, remedies: Remedies) -> list[Answer]:
     if stuck:
         return [*answers[:-1], _in_error(job, task, answers[-1])]
     if task.line:
-        return [*answers, _in_the_queue(job, task, task.line)]
+        wait = waits.get(id(task.line))
+        return [*answers, _waiting(job, task, wait) if wait else Answer(latest_record(job, task), state=task.state)]
     if not answers:
         return [Answer(latest_record(job, task))]
     last = answers[-1]
@@ -133,20 +164,12 @@ def _answers(job: Job, task: Task, remedies: Remedies) -> list[Answer]:
     return answers
 
 
-def _in_the_queue(job: Job, task: Task, line: ListedJob) -> Answer:
-    answer = Answer(latest_record(job, task), state=task.state)
-    holds = () if line.has_started else line.holds
-    if holds == ("user",) and job.rerun_of and job.rerun_of.at_once:
-        return answer.with_advice(_IN_TURN.format(at_once=job.rerun_of.at_once, job=job.job_id))
-    if by_admins := [kind for kind in holds if kind != "user"]:
-        flags = "".join(kind[0] for kind in by_admins)
-        who = "a manager" if "system" in holds else "an operator or a manager"
-        answer = answer.with_advice(f"Ask the admins. Only {who} can release this hold, with qrls -h {flags}.")
-    return (
-        answer._replace(fix=f"qrls {task.key.as_typed(job.is_array and bool(job.only_task))}")
-        if holds == ("user",)
-        else answer
-    )
+def _waiting(job: Job, task: Task, wait: Wait) -> Answer:
+    verdict = Verdict("pending", INFERRED if wait.is_inferred else OBSERVED, wait.message, wait.evidence)
+    if wait.fix and job.rerun_of and (at_once := job.rerun_of.at_once):
+        wait = wait._replace(advice=_IN_TURN.format(at_once=at_once, job=job.job_id), fix="")
+    remedy = Remedy(wait.advice, wait.suggestion)
+    return Answer(_about(job, task, verdict), remedy=remedy, state=task.state, fix=wait.fix, wait=wait)
 
 
 def _in_error(job: Job, task: Task, last: Answer) -> Answer:
@@ -176,20 +199,3 @@ def _running(job: Job, task: Task, line: ListedJob) -> Record:
     record = _about(job, task, Verdict("running", OBSERVED, message))
     started = int(line.start_time)
     return record._replace(host=line.host, queue=line.queue, slots=line.slots, start_time=started, wallclock=ran)
-
-
-def _pending(job: Job, task: Task, line: ListedJob) -> Record:
-    details = job.details
-    holds = [_HELD_BY[kind] for kind in line.holds]
-    waits = f"it waits for job {', '.join(line.waits_for[:10])}" if line.waits_for else ""
-    if holds:
-        message = f"Held by {' and by '.join(holds)}{f', and {waits}' * bool(waits)}."
-    elif waits or line.state == "held":
-        message = f"Held: {waits}." if waits else "Held."
-    elif details and details.not_before > time.time():
-        message = f"Waits for its start time, {format_time(details.not_before)}."
-    elif details and details.scheduler_says:
-        message = f"Waiting. The scheduler says: {'; '.join(details.scheduler_says[:5])}"
-    else:
-        message = f"Waiting for its turn. qalter -w p {job.job_id} tells whether any queue could take it now."
-    return _about(job, task, Verdict("pending", OBSERVED, message))

@@ -15,6 +15,7 @@ from sgetools.home.places import Home
 from sgetools.system.text import encode, printable_lines
 from sgetools.views import columns
 from sgetools.views.page.rounds import Rounds
+from sgetools.views.waiting.wait import reason_in_words
 from sgetools.web.pages import pages
 
 # Any port, since an ssh tunnel may have another. Any other name would be a foreign page that resolves to loopback.
@@ -76,6 +77,7 @@ def _equip_templates(app: Flask, token: str) -> None:
     environment.globals.update(here=here, token=token, cell_text=columns.cell_text)
     environment.filters.update(
         bytes=format_bytes,
+        reason_in_words=reason_in_words,
         duration=format_duration,
         moment=columns.format_time,
         typed=columns.format_typed,

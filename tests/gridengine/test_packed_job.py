@@ -8,7 +8,6 @@ from support import CAPTURES, ENGINES
 from sgetools.gridengine.job_details import parse_submitted_job
 from sgetools.gridengine.packed_job import parse_packed_job, time_allowed
 from sgetools.gridengine.submitted_job import submitted_job
-from sgetools.gridengine.verification import parse_objections
 
 BINDING = {
     "soge-8.1.9": {"-binding": ["env", "linear:1"]},
@@ -34,20 +33,3 @@ def test_a_file_of_another_version_or_length_is_not_read(engine):
     data = (CAPTURES / engine / "packed-job").read_bytes()
     others = [data + bytes(4), data[:5] + b"\x09" + data[6:], *(data[:length] for length in range(0, len(data), 7))]
     assert not any(map(parse_packed_job, others))
-
-
-def test_only_a_plain_no_from_qalter_counts_as_an_objection():
-    said = """Job 2 (-l gpu=9) cannot run at host "node1" because it offers only hc:gpu=4.000000
-verification: no suitable queues
-verification: found suitable queue(s)
-Job 5 (-l mem_free=1M) cannot run in queue "all.q@node1" because job requests unknown resource (mem_free)
-verification: no suitable queues
-queue instance "all.q@node1" dropped because it is temporarily not available
-Job 6 cannot run in PE "smp" because it only offers 0 slots
-verification: no suitable queues
-verification: no suitable queues
-"""
-    assert parse_objections(said) == {
-        2: (['cannot run at host "node1" because it offers only hc:gpu=4.000000'], set()),
-        5: (['cannot run in queue "all.q@node1" because job requests unknown resource (mem_free)'], {"mem_free"}),
-    }

@@ -64,7 +64,7 @@ def test_as_is_changes_nothing_and_the_users_options_win(site):
 
 
 def test_every_option_comes_back(site):
-    site.run(["qconf", "-Aprj", site.write("prj", "name p1\noticket 0\nfshare 0\nacl NONE\nxacl NONE\n")])
+    site.add_project("p1")
     site.own_file("in", "")
     options = "-cwd -t 3-9:2 -tc 2 -l h_rt=500,h_vmem=1G,gpu=1 -soft -q all.q -l arch=x -hard -P p1"
     options += " -pe smp 1-2 -m ae -M a@b,c -o node1:/tmp/,out -e err -i in -r n -p -5 -A acc -js 7"

@@ -53,7 +53,7 @@ def test_a_job_in_error_ends_the_wait_and_so_does_one_that_waits_for_it(site):
     second = site.submit("true", f"-hold_jid {broken}")
     third = site.submit("true", f"-hold_jid {second}")
     code, shown = site.said("wait", third)
-    assert code == 1 and f"waits for job {second}, which cannot start" in shown
+    assert code == 1 and f"waits for job {second}, which waits for job {broken}, which is in error" in shown
     code, shown = site.said("wait", broken, "--retry", 2)
     assert code == 1 and "mkdir -p" in shown and "reruns" not in shown
     assert (status(site, broken), status(site, second)) == ("failed", "running")

@@ -32,7 +32,7 @@ def test_running_held_pending_and_deleted_before_the_start(site):
     site.await_state(running, "r")
     assert [(a["reason"], a["host"]) for a in site.why(running)] == [("running", "node1")]
     assert f"waits for job {running}" in text(site, held)
-    wait_until(lambda: "offers only" in site.why(waiting)[0]["message"], "the scheduler's reason")
+    assert "no host or queue offers more than gpu=4" in site.why(waiting)[0]["message"]
     site.run(["qdel", str(held), str(waiting), str(running)], user=site.alice)
     wait_until(lambda: site.why(waiting)[0]["reason"] == "deleted", "the deletion to be reported")
     assert site.why(waiting)[0]["message"] == f"Deleted by {site.alice} before it started."

@@ -28,4 +28,6 @@ def describe_job(sources: Sources, job: Job) -> JobView:
     is_restricted = not sources.may_see_all_of(row["owner"])
     parts = row | {"task_id": (job.is_array and job.only_task) or None, "is_restricted": is_restricted}
     parts |= {"rerun_of": answers[0].rerun_of or None, "rerun_as": sorted({each.rerun_as for each in answers} - {0})}
+    if waiting := next((each for each in reversed(answers) if each.wait), None):
+        parts |= waiting.wait_keys()
     return JobView(answers, parts if is_restricted else parts | InDepth(sources, job, row).parts())

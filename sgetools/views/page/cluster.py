@@ -17,6 +17,8 @@ from sgetools.views.hosts import describe_hosts
 from sgetools.views.jobs import rows_of
 from sgetools.views.page.abort_history import DAY, HISTORY_DAYS
 from sgetools.views.rows import Row
+from sgetools.views.waiting.reasons import Waiting
+from sgetools.views.waiting.summary import standings_of, summarise, with_its_standing
 
 # About 20,000 records. A job before them is still found by its number.
 _LISTED_BYTES = 6 << 20
@@ -32,6 +34,7 @@ class Cluster(NamedTuple):
     queues: list[Row]
     jobs: dict[str, list[Row]]
     """By the names in TABLES."""
+    waiting: dict[str, Any]
 
 
 def describe_cluster(sources: Sources, queue: Queue) -> Cluster:
@@ -41,6 +44,8 @@ def describe_cluster(sources: Sources, queue: Queue) -> Cluster:
     begins = [sources.accounting.time_at(span) for span in spans]
     since = min(begins) if begins and is_cut else min([time.time() - HISTORY_DAYS * DAY, *begins])
     rows = list(rows_of(read_spans(sources, queue, spans, since), queue))
+    standings = standings_of(waiting := Waiting(sources), queue.listed)
+    rows = [with_its_standing(row, standings) for row in rows]
     jobs: dict[str, list[Row]] = {name: [] for name in TABLES}
     recently = time.time() - DAY
     for row in rows:
@@ -51,7 +56,8 @@ def describe_cluster(sources: Sources, queue: Queue) -> Cluster:
     summary = _summary(hosts) | {name: len(jobs[name]) for name in TABLES} | {"older_jobs_are_left_out": is_cut}
     summary["total_submissions"] = max([0, *(row["job_id"] for row in rows), *sources.qmaster.just_finished()])
     consumables = [row for row in described["resources"] if row["capacity"] is not None and row["name"] != "slots"]
-    return Cluster(_cell(sources), summary, hosts, consumables, _queues(sources, hosts, queue), jobs)
+    queues = _queues(sources, hosts, queue)
+    return Cluster(_cell(sources), summary, hosts, consumables, queues, jobs, summarise(waiting, standings))
 
 
 def _latest_spans(sources: Sources) -> tuple[list[Span], bool]:

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from sgetools.gridengine.complexes import Complexes
 from sgetools.gridengine.hosts import Host, QueueInstance
+from sgetools.gridengine.inventory import Inventory, capacities_of
 from sgetools.gridengine.job_details import JobDetails
 from sgetools.gridengine.job_list import ListedJob
+from sgetools.gridengine.reservations import Reservation
 from sgetools.history.qmaster import Qmaster
 from sgetools.history.queue import Queue, outline, read_queue
 from sgetools.history.sources import Sources
@@ -22,9 +24,8 @@ class _Settings(NamedTuple):
     taken: float = 0
     configuration: dict[str, str] = {}
     scheduler: dict[str, str] = {}
-    queues: dict[str, dict[str, str]] = {}
+    inventory: Inventory = Inventory()
     capacities: dict[str, dict[str, float]] = {}
-    environments: dict[str, dict[str, str]] = {}
 
 
 class RememberedQmaster(Qmaster):
@@ -41,15 +42,10 @@ class RememberedQmaster(Qmaster):
         self._held = live.held() if is_held else {}
         self._settings: _Settings = before._settings if before else _Settings()
         if not self._settings.configuration or time.monotonic() - self._settings.taken > _SETTINGS_EVERY:
-            capacities = live.capacities([host.name for host in self._hosts])
-            self._settings = _Settings(
-                time.monotonic(),
-                live.configuration(),
-                live.scheduler(),
-                live.queues(),
-                capacities,
-                live.parallel_environments(),
-            )
+            inventory = live.inventory() or Inventory()
+            settings = live.configuration(), live.scheduler(), inventory, capacities_of(inventory.hosts)
+            self._settings = _Settings(time.monotonic(), *settings)
+        self._reservations = live.reservations()
         self.is_away = live.is_away
 
     def jobs(self, owners: Sequence[str] = ()) -> list[ListedJob]:
@@ -72,6 +68,16 @@ class RememberedQmaster(Qmaster):
     def allocations(self, owner: str = "*") -> list[ListedJob]:
         return self._allocations
 
+    def deferred(self, owners: Sequence[str] = ()) -> set[int]:
+        later = {job for job, details in self.queue.details.items() if details.not_before > time.time()}
+        return later | self.queue.deferred
+
+    def inventory(self) -> Inventory | None:
+        return self._settings.inventory if self._settings.inventory.complexes else None
+
+    def reservations(self) -> dict[int, Reservation]:
+        return self._reservations
+
     def hosts(self) -> list[Host]:
         return self._hosts
 
@@ -85,7 +91,7 @@ class RememberedQmaster(Qmaster):
         return self._settings.capacities
 
     def parallel_environment(self, name: str) -> dict[str, str]:
-        return self._settings.environments.get(name, {})
+        return self._settings.inventory.environments.get(name, {})
 
     def configuration(self) -> dict[str, str]:
         return self._settings.configuration
@@ -94,4 +100,4 @@ class RememberedQmaster(Qmaster):
         return self._settings.scheduler
 
     def queues(self) -> dict[str, dict[str, str]]:
-        return self._settings.queues
+        return self._settings.inventory.queues
