@@ -17,7 +17,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from support import CAPTURES, CHECKOUT
+from support import CAPTURES, CHECKOUT, ENGINES
 
 from sgetools.actions.qsub_command import qsub_environment, qsub_options
 from sgetools.diagnosis import accounted, advice, kernel_log, rules
@@ -38,10 +38,14 @@ from sgetools.gridengine import (
     packed_job,
     ranges,
     reporting,
+    reservations,
     schedule,
     values,
+    verification,
 )
 from sgetools.gridengine.accounting_totals import Grouping, add_successes
+from sgetools.gridengine.attributes import parse_attributes
+from sgetools.gridengine.inventory import Inventory
 from sgetools.gridengine.qmaster_log import parse_logged_event
 from sgetools.gridengine.spool import JobSpool
 from sgetools.history.facts import Facts
@@ -56,6 +60,10 @@ from sgetools.jsv.protocol import Conversation, Submission, encode_answer
 from sgetools.jsv.qsub_options import submission_for
 from sgetools.node import attempt_setup as attempts
 from sgetools.node import gather
+from sgetools.placement.never import why_never
+from sgetools.placement.offer import Offer
+from sgetools.placement.request import Request, slot_ranges
+from sgetools.placement.room import Room
 from sgetools.records import abort_reason, reruns, submissions
 from sgetools.records.lookup import ReasonFile
 from sgetools.settings.loading import parse_settings
@@ -115,6 +123,7 @@ def read_qstat(data):
         job_details.parse_submitted_job,
         hosts.parse_hosts,
         hosts.parse_queue_instances,
+        reservations.parse_reservations,
     ):
         parse(decode(data))
 
@@ -153,7 +162,7 @@ def read_spool(data):
 
 def read_schedule(data):
     (SCRATCH / "schedule").write_bytes(data)
-    schedule.latest_debits(str(SCRATCH / "schedule"), 1, 1)
+    schedule.latest_debits(str(SCRATCH / "schedule"), 1, 1), schedule.reserved_starts(str(SCRATCH / "schedule"))
 
 
 def read_record(data):
@@ -171,6 +180,17 @@ def read_kept(data):
     submissions.parse_runs(data, bool), [rerun.task_numbers for rerun in reruns.parse_reruns(data)]
     job = submissions.parse_submission(data)
     qsub_options(job, []), qsub_environment(job, {}), job.task_range
+
+
+def read_cell(data):
+    """What the reasons for waiting rest on."""
+    verification.parse_verdicts(text := decode(data), [1, 2, 3])
+    queues = {"all.q": parse_attributes(text) | {"hostlist": "node1"}}
+    hosts = {"node1": {"complex_values": "gpu=4,scratch=9G", "load_values": "num_proc=2"}}
+    environments = {"smp": {"slots": "99", "allocation_rule": "$pe_slots"}}
+    room = Room(Offer(Inventory(list(COMPLEXES), queues, hosts, {}, environments, quotas=text)))
+    for resources in ((), (("gpu", "5"), ("h_rt", "999999"))):
+        why_never(room, Request("alice", ("users",), resources=resources, pe="smp", slots=slot_ranges("2-4")))
 
 
 def read_typed_words(data):
@@ -220,6 +240,13 @@ PARSERS = {
     "kept": (
         read_kept,
         [(CHECKOUT / "tests/formats/1" / name).read_bytes() for name in ("submission", "runs", "reruns")],
+    ),
+    "cell": (
+        read_cell,
+        [
+            b"".join(captured(f"{engine}/{name}")[0] for name in ("qconf-srqs.txt", "qconf-sq.txt", "qalter-w-v.txt"))
+            for engine in ENGINES
+        ],
     ),
     "typed words": (read_typed_words, WORDS),
     "output and kernel log": (read_last_words, [KERNEL, *PRINTED]),

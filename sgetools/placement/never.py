@@ -76,9 +76,13 @@ class Conflict:
         return low if is_round else low >> 20 << 20
 
     def most_slots(self) -> int:
-        fewer = range(min(self._fit.most_slots, self._request.fewest_slots - 1), 0, -1)[:_MOST_SLOTS_TRIED]
-        fitting = (n for n in fewer if self._room.fit(_with_slots(self._request, n), self.ignored).fits)
-        return next(fitting, 0)
+        """Return the most that the request can have as it is or, if that is none, with its other faults mended."""
+        for ignored in (frozenset[str](), self.ignored):
+            most = min(self._room.fit(self._request, ignored).most_slots, self._request.fewest_slots - 1)
+            for count in range(most, 0, -1)[:_MOST_SLOTS_TRIED]:
+                if self._room.fit(_with_slots(self._request, count), ignored).fits:
+                    return count
+        return 0
 
     def obstacles(self, aspect: str) -> list[str]:
         return list(self._fit.obstacles.get(aspect, ())) if aspect in self.aspects else []
@@ -134,7 +138,7 @@ class Conflict:
         (entry,) = self.resources
         subject = f"queue{place}" if place or entry.name in LIMITS else "host or queue"
         if SLOTS in self.aspects:
-            return f"and no {subject} has room for more than {self.most_slots()} of those slots"
+            return f"and it can have at most {self.most_slots()} such slots{place and f' in a queue{place}'}"
         if most := self.most_of(entry):
             return f"and no {subject} offers more than {entry.name}={show(entry, most)}"
         return f"which no {subject} offers"
@@ -178,7 +182,8 @@ def _ways_out(room: Room, request: Request) -> list[Request]:
         if not (steps := list(_steps(room, request))):
             break
         if ways := [step for step in steps if room.fit(step).fits]:
-            return list(dict.fromkeys(ways))[:_MOST_WAYS]
+            nearest = list(dict.fromkeys(ways))[:_MOST_WAYS]
+            return [way._replace(queues=room.queues_to_name(way) or way.queues) for way in nearest]
         request = steps[0]
     return []
 
@@ -196,7 +201,7 @@ def _steps(room: Room, request: Request) -> Iterator[Request]:
         steps += [request._replace(project=name) for name in (*own, "")]
     if QUEUES in conflict.aspects:
         steps.append(request._replace(queues=(), master_queues=()))
-    if TYPE in conflict.aspects and request.pe:
+    if request.pe and not {TYPE, ACCESS}.isdisjoint(conflict.aspects):
         steps += [request._replace(pe=name) for name in offer.environments]
     for entry in conflict.resources:
         most = conflict.most_of(entry)
@@ -215,10 +220,12 @@ def _as_options(before: Request, after: Request) -> str:
     changed = ",".join(f"{name}={text}" for name, text in after.asked.items() if before.asked.get(name) != text)
     added = [f"-l {changed}"] * bool(changed) + [f"-P {after.project}"] * (after.project not in ("", before.project))
     if (after.pe, after.slots) != (before.pe, before.slots):
-        added.append(f"-pe {after.pe} {after.fewest_slots}")
+        added.append(f"-pe {after.pe} {after.slot_range}")
+    added += [f"-q {','.join(after.queues)}"] * (after.queues not in ((), before.queues))
     dropped = [f"-l {name}" for name in before.asked if name not in after.asked]
     dropped += ["-P"] * bool(before.project and not after.project)
-    dropped += ["-q"] * (after.queues != before.queues) + ["-masterq"] * (after.master_queues != before.master_queues)
+    dropped += ["-q"] * bool(before.queues and not after.queues)
+    dropped += ["-masterq"] * (after.master_queues != before.master_queues)
     parts = [f"with {' '.join(added)}"] * bool(added) + [f"without {' and '.join(dropped)}"] * bool(dropped)
     return " and ".join(parts)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 Resources = tuple[tuple[str, str], ...]
 """Full names with their values."""
+_ANY_NUMBER = 9_999_999  # The engine's end of an open range.
 
 
 class Request(NamedTuple):
@@ -29,6 +30,12 @@ class Request(NamedTuple):
     @property
     def fewest_slots(self) -> int:
         return min(each.start for each in self.slots)
+
+    @property
+    def slot_range(self) -> str:
+        """As `-pe` takes it."""
+        ends = ((each.start, each[-1] if each[-1] < _ANY_NUMBER else "") for each in self.slots)
+        return ",".join(f"{low}" if low == high else f"{low}-{high}" for low, high in ends)
 
     @property
     def asked(self) -> dict[str, str]:

@@ -55,8 +55,26 @@ class Room:
 
     def places_for(self, request: Request) -> list[tuple[Instance, Host]]:
         """Return every queue instance on which the request could have a slot."""
-        judges = [self._judge(request, pe, frozenset()) for pe in self._environments(request)]
-        places = ((instance, each.host) for each in self._each_host for instance in each.instances)
+        return self._places(request, self._each_host, frozenset())
+
+    def queues_to_name(self, request: Request) -> tuple[str, ...]:
+        """Return the queues that a request has to name although it fits.
+
+        Under a quota, the engines may never start a parallel job whose resources rule out one of its queues.
+        """
+        if not (request.pe and self.offer.quotas):
+            return ()
+        fitting, tried = (
+            {instance.queue for instance, _ in self._places(request, self._hosts_for(request), ignored)}
+            for ignored in (frozenset[str](), frozenset(request.asked))
+        )
+        return tuple(sorted(fitting)) if fitting != tried else ()
+
+    def _places(
+        self, request: Request, hosts: Sequence[_Alike], ignored: frozenset[str]
+    ) -> list[tuple[Instance, Host]]:
+        judges = [self._judge(request, pe, ignored) for pe in self._environments(request)]
+        places = ((instance, each.host) for each in hosts for instance in each.instances)
         return [(one, host) for one, host in places if any(_gives(judge.bounds(host, one)) for judge in judges)]
 
     def _fit(self, request: Request, ignored: frozenset[str]) -> Fit:

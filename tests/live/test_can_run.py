@@ -25,7 +25,7 @@ def as_advised(options, advice):
     way = advice.removeprefix("It would fit ").partition(". Delete")[0].partition(", or ")[0]
     added, _, dropped = way.partition("without ")
     added = added.removeprefix("with ").removesuffix(" and ")
-    gone = [*dropped.split(" and "), *re.findall(r"-pe", added)]
+    gone = [*dropped.split(" and "), *re.findall(r"-pe|-q", added)]
     own = [
         each
         for each in re.split(r" (?=-)", options.replace("-l h=", "-l hostname="))
@@ -59,9 +59,10 @@ def test_it_is_never_false_for_a_job_that_runs_and_nearly_always_for_one_that_do
         never = left_when_all_is_still(site)
         site.run(["qdel", "-u", site.alice])
         advice = {job: answers["owner"][job].get("advice", "") for job in never}
-        mended = [as_advised(jobs[job], text) for job, text in advice.items() if text.startswith("It would fit")]
-        again = {submitted(site, options): options for options in mended}
-        assert [again[job] for job in again.keys() & {None, *left_when_all_is_still(site)}] == []
+        mended = {jobs[job]: text for job, text in advice.items() if text.startswith("It would fit")}
+        again = {submitted(site, as_advised(*each)): each for each in mended.items()}
+        stuck = again.keys() & {None, *left_when_all_is_still(site)}
+        assert not stuck, "\n".join(f"{again[job]}: {job and site.why(job)[-1]['message']}" for job in stuck)
     assert len(mended) > 0.8 * len(never)
     assert COUNT / 5 < len(never) < len(jobs) - COUNT / 5
     said = {who: {job for job in jobs if own[job].get("can_run") is False} for who, own in answers.items()}

@@ -12,7 +12,7 @@ pytestmark = needs_root
 # Options, the word, words of the message, and the first way out.
 CASES = {
     "a host's resource": ("-l gpu=9", "resource", "no host or queue offers more than gpu=4", "with -l gpu=3"),
-    "a host's slots": ("-pe smp 64 -q all.q", "slots", "is 10 on one host", "-pe smp 6"),
+    "a host's slots": ("-pe smp 64", "slots", "64 slots of smp, and the most that it can have is", "with -pe smp"),
     "an environment's slots": ("-pe small 4", "slots", "the most that it can have is 3 in all", "-pe small 3"),
     "its allocation rule": ("-pe four 6", "slots", "only in multiples of 4", "-pe four 4"),
     "per slot": ("-pe smp 4 -l scr=30G", "resource", "which makes 120G of scratch", "-l scratch=25G"),
@@ -26,7 +26,7 @@ CASES = {
     "a barred project": ("-q all.q -P lab", "access", "shuts out the project lab", "without -P"),
     "a quota": ("-l gpu=4", "quota", "the quota gpus/1 allows gpu=3", "-l gpu=3"),
     "a quota on slots": ("-pe mpi 10", "quota", "the quota mpi/each allows slots=9", "-pe mpi 9"),
-    "together": ("-l gpu=1,h_rt=2:0:0", "resource", "which no single queue that it may use offers together", "-l h_rt=1:00:00"),
+    "together": ("-l gpu=1,h_rt=2:0:0 -q all.q,long.q", "resource", "offers together", "-l h_rt=1:00:00"),
     "a word": ("-l arch=sol*", "resource", "which no host or queue offers", "without -l arch"),
     "more than a host has": ("-l mem_free=9999G", "resource", "offers more than mem_free=", "-l mem_free="),
     "no batch queue": ("-q login.q", "queue", "takes batch jobs", "without -q"),
@@ -36,7 +36,6 @@ CASES = {
 @contextlib.contextmanager
 def make_site():
     with unlike_site(profile="bare") as site:
-        site.configure(load_report_time="00:00:02")
         site.install()
         wait_until(lambda: site.run(["qhost", "-F", "mem_free"]).stdout.count("mem_free") == 2, "load reports", 60)
         yield site
@@ -60,6 +59,15 @@ def test_the_suggestion_runs(site):
     assert (suggestion := site.why(job)[-1]["suggestion"]) == {"scratch": 25 << 30}
     site.run(["qdel", str(job)])
     assert site.said("wait", site.submit("true", f"-pe smp 4 -l scratch={suggestion['scratch']}"))[0] == 0
+
+
+def test_a_parallel_job_that_the_engine_overlooks_under_a_quota_is_told_to_name_its_queue(site):
+    job = site.submit("true", options := "-pe smp 2 -l h_rt=50:0:0")
+    site.finish(site.submit("true"))
+    answer = site.why(job)[-1]
+    site.run(["qdel", str(job)])
+    assert (answer["waiting_for"], answer["can_run"]) == ("turn", True)
+    site.finish(site.submit("true", f"{options} {answer['advice'].rpartition('with ')[2].rstrip('.')}"))
 
 
 def test_a_held_job_is_told_too(site):

@@ -9,12 +9,8 @@ from support import Site, needs_root, wait_until
 
 @contextlib.contextmanager
 def make_site():
-    with Site(slots=4, profile="bare") as site:
-        site.hurry()
-        site.configure(load_report_time="00:00:02")
-        site.run(["qconf", "-mattr", "queue", "subordinate_list", "NONE", "all.q"])
-        site.run(["qconf", "-dq", "low.q"])
-        site.configure_queue(shell="/bin/sh")
+    with Site(slots=4) as site:
+        site.configure_scheduler(schedd_job_info="false", params="none", max_reservation=0)
         yield site
 
 
@@ -175,7 +171,8 @@ def test_a_queue_that_is_overloaded_in_error_or_unreachable(site):
     site.configure_queue(load_thresholds="NONE", prolog="/bin/false")
     wait_until(site.queues_in_error, "the error")
     assert "is in error" in waiting(site, job, "queue")["message"]
-    site.stop_execd()
+    site.configure(max_unheard=5, load_report_time=2)
+    site.crash_host()
     wait_until(lambda: site.run(["qselect", "-qs", "u"], check=False).returncode == 0, "qmaster to notice")
     assert "is unreachable" in waiting(site, site.submit("true", "-pe smp 2"), "queue")["message"]
 
@@ -207,6 +204,6 @@ def test_a_long_chain_is_shortened(site, options, words):
 def test_two_holds_are_both_named_with_who_can_release_them(site):
     job = site.submit("true", f"-h -hold_jid {running(site)}")
     site.run(["qhold", "-h", "o", str(job)])
-    answer = waiting(site, job, "hold")
+    answer = waiting(site, job, "dependency")
     assert "Held by qhold or qsub -h and by an operator, and it waits for job" in answer["message"]
     assert "qrls -h o" in answer["advice"] and f"{site.alice} can release the other" in answer["advice"]

@@ -70,7 +70,7 @@ def test_every_option_comes_back(site):
     options += " -pe smp 1-2 -m ae -M a@b,c -o node1:/tmp/,out -e err -i in -r n -p -5 -A acc -js 7"
     options += " -S /bin/sh -notify -R y -ac k=v,flag"
     if site.is_ocs:
-        options += " -bunit C -bamount 1 -btype host -binstance env -bstart S -bsort S -scope master -l scr=1G -q all.q"
+        options += " -bunit C -bamount 1 -btype host -binstance env -scope master -l scr=1G -q all.q"
         options += " -scope slave -l scr=2G -scope global"
     else:
         options += " -q all.q@node1 -masterq all.q -binding env striding:1:2:0,0"

@@ -28,7 +28,7 @@ def explain_hold(state: CellState, line: ListedJob, name: str, explain: Callable
     elif line.holds:
         advice = f"{line.owner} or a manager can release the hold. {advice}".strip()
     fix = f"qrls {name}" * (line.holds == ("user",))
-    return Wait("dependency" if chain and not line.holds else "hold", message, advice, fix=fix)
+    return Wait("dependency" if chain else "hold", message, advice, fix=fix)
 
 
 def _holders_of(line: ListedJob) -> str:

@@ -44,6 +44,8 @@ class NotNow:
         blocked = next((word for word, room in self._steps if not room.fit(request).fits), "")
         if blocked == "queue" and set(self._closed_for(request)) == {_CLOSED["D"]}:
             return "calendar"
+        if blocked == "slots" and self._room("slots").fit(request, frozenset(self._offer.exclusive)).fits:
+            return "resource"
         if not blocked and (ahead := self._reservations_during(request)):
             return "" if self._with_reservations(ahead).fit(request).fits else "reservation"
         return blocked.replace("load", "queue")

@@ -51,6 +51,9 @@ class Waiting:
             return fit.fits if fit.is_sure else None
         if verdict.can_run:
             return fit.fits or not room.fit(request, frozenset([QUOTA])).fits
+        # Its "no" may mean "not now": it does not look past a calendar, a reservation or a job's exclusive use.
+        if room.offer.has_calendars or room.offer.exclusive or self.state.reservations:
+            return fit.fits if fit.is_sure else None
         return False if verdict.objections or not fit.fits else None
 
     def waiting_for(self, line: ListedJob, details: JobDetails | None, is_deferred: bool = False) -> str:
@@ -142,7 +145,12 @@ class Waiting:
             return Wait("calendar", message, advice, is_inferred=True)
         said = "; ".join(details.scheduler_says[:5]) if details else ""
         message = "It waits for its turn: there is room for it, and the scheduler has not yet given it that."
-        return Wait("turn", message, evidence=said and f"the scheduler: {said}", is_inferred=True)
+        assert self.state.empty_room
+        queues = ",".join(self.state.empty_room.queues_to_name(request))
+        advice = (
+            queues and f"Under a quota it can overlook a parallel job. If this one stays, submit it with -q {queues}."
+        )
+        return Wait("turn", message, advice, evidence=said and f"the scheduler: {said}", is_inferred=True)
 
 
 def _with_its_start(wait: Wait, reserved: float | None) -> Wait:
