@@ -67,7 +67,8 @@ class Conflict:
         """Return the largest amount that would fit, 0 if there is none, and None for what is not an amount."""
         if entry.type not in NUMERIC_TYPES or entry.type == "BOOL" or entry.relop != "<=":
             return None
-        low, high = 0, math.ceil(min(amount_in(self._text_of(entry)), 2**62))
+        # From a power of two, so that requests for other amounts try the same ones, which the room remembers.
+        low, high = 0, 1 << math.ceil(min(amount_in(self._text_of(entry)), 2**62)).bit_length()
         while high - low > 1:
             middle = (low + high) // 2
             fits = self._room.fit(self._request.with_resource(entry.name, str(middle)), self.ignored).fits
@@ -87,9 +88,9 @@ class Conflict:
     def obstacles(self, aspect: str) -> list[str]:
         return list(self._fit.obstacles.get(aspect, ())) if aspect in self.aspects else []
 
-    def in_words(self) -> str:
+    def in_words(self, verb: str = "it asks for") -> str:
         asks = [*map(self.asked, self.resources), *self._slots_asked()]
-        lead = f"it asks for {' and '.join(asks)}" if asks else ""
+        lead = f"{verb} {' and '.join(asks)}" if asks else ""
         if QUOTA in self.aspects and (rules := self.obstacles(QUOTA) or self._quotas_in_play()):
             return _joined(lead, f"the quota {' and the quota '.join(rules[:_MOST_NAMED])}")
         if not lead:

@@ -77,6 +77,7 @@ class Offer:
         }
         self.forced = [entry for entry in self.complexes if entry.requestable.upper() == "FORCED"]
         self.exclusive = [entry.name for entry in self.complexes if entry.relop == "EXCL"]
+        self.queues = list(inventory.queues)
         self.quotas = parse_quotas(inventory.quotas)
         self.environments = {
             name: Environment(int(number(each.get("slots"))), each.get("allocation_rule", ""), Access.of(each))

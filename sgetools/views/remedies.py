@@ -66,7 +66,7 @@ class Remedies:
     def _fit(self, attempt: Attempt, requests: Requests) -> Fit:
         from sgetools.views.room import Room
 
-        entry, host_slots = attempt.entry, attempt.record.verdict.limit_slots or 1
+        entry = attempt.entry
         if not attempt.is_accounted:
             # Nothing says yet whether it named its queue.
             entry = entry._replace(category=f"-q {entry.queue} -l {attempt.record.limits or 'slots=1'}")
@@ -77,11 +77,10 @@ class Remedies:
             entry.queue,
             entry.category,
             entry.slots,
-            host_slots,
             *requests.items(),
         )
         if key not in self._fits:
-            self._fits[key] = Room(self.cluster, entry, entry.slots, host_slots)(requests)
+            self._fits[key] = Room(self.cluster, entry, entry.slots)(requests)
         return self._fits[key]
 
     def _lines(self, record: Record) -> tuple[str, ...]:

@@ -51,7 +51,16 @@ def test_the_most_that_any_queue_allows_and_then_nothing(site):
         assert answer["suggestion"] == {"h_vmem": 500 * M} and "the most that is to be had" in answer["advice"]
         assert run(site, NEEDS_300M, f"-q *.q {advised(answer)}")["reason"] == "completed"
         answer = run(site, python("bytearray(1 << 30)"), "-q *.q -l h_vmem=500M")
-        assert "suggestion" not in answer and "not to be had: small.q allows at most h_vmem=500M" in answer["advice"]
+        assert "suggestion" not in answer and "not to be had: it would need" in answer["advice"]
+        assert "offers more than h_vmem=500M" in answer["advice"]
+
+
+def test_a_quota_bounds_the_suggestion(site):
+    site.add_quota("memory", "users {*} to h_vmem=600M")
+    answer = run(site, NEEDS_300M, "-l h_vmem=100M")
+    again = run(site, NEEDS_300M, advised(answer))
+    site.run(["qconf", "-drqs", "memory"])
+    assert answer["suggestion"] == {"h_vmem": 600 * M} and again["reason"] == "completed"
 
 
 def test_the_hosts_own_message_names_no_amount_above_the_queues(site):

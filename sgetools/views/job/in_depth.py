@@ -105,7 +105,7 @@ class InDepth:
         cluster = Cluster(self._sources)
 
         def allows(slots: int, requests: Requests) -> bool:
-            return not Room(cluster, ended.entry, slots, slots if is_on_one_host else 1)(requests).objection
+            return not Room(cluster, ended.entry, slots)(requests).objection
 
         is_on_one_host = (
             len(self._allocations) == 1 and all(self._allocations.values()) and not self._job.parallel_entries

@@ -147,10 +147,8 @@ class Waiting:
         message = "It waits for its turn: there is room for it, and the scheduler has not yet given it that."
         assert self.state.empty_room
         queues = ",".join(self.state.empty_room.queues_to_name(request))
-        advice = (
-            queues and f"Under a quota it can overlook a parallel job. If this one stays, submit it with -q {queues}."
-        )
-        return Wait("turn", message, advice, evidence=said and f"the scheduler: {said}", is_inferred=True)
+        advice = f"Under a quota it can overlook a parallel job. If this one stays, submit it with -q {queues}."
+        return Wait("turn", message, queues and advice, evidence=said and f"the scheduler: {said}", is_inferred=True)
 
 
 def _with_its_start(wait: Wait, reserved: float | None) -> Wait:
