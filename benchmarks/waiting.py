@@ -5,35 +5,45 @@ import shlex
 import time
 
 from measure import conclude, judge, medians, show
-from support import SGETOOLS, wait_until
+from support import SGETOOLS, Site, wait_until
 from unlike_queues import random_options, unlike_site
 
-JOBS, KINDS = 10_000, 100
+JOBS = 10_000
+PIPELINE = [f"-l h_rt={minutes * 60},h_vmem={size}G" for minutes in range(6, 61, 6) for size in range(1, 6)]
 
-with unlike_site() as site:
-    site.configure_scheduler(schedule_interval="0:0:15", flush_submit_sec=0)
-    site.run(["qmod", "-d", "*"])
-    generator = random.Random(1)
-    # A tenth ask for what the tests draw at random, most of which can never run. The rest are as in a pipeline.
-    kinds = [random_options(site, generator) for _ in range(KINDS // 2)]
-    plain = [f"-l h_rt={minutes * 60},h_vmem={size}G" for minutes in range(6, 61, 6) for size in range(1, 6)]
-    drawn = (generator.choice(kinds if n % 10 == 0 else plain) for n in range(JOBS))
-    lines = [shlex.join(["qsub", *options.split(), "-b", "y", "true"]) for options in drawn]
-    site.run(["sh"], input="\n".join(lines), user=site.alice, timeout=None)
+
+def summarise(site, what, odd_ones):
+    """A tenth of the jobs are drawn from `odd_ones`, and the rest from a pipeline's 50 kinds."""
+    site.configure_scheduler(schedule_interval="0:0:15", flush_submit_sec=0, schedd_job_info="false")
+    for _ in range(JOBS // 100):
+        drawn = (generator.choice(odd_ones if n % 10 == 0 else PIPELINE) for n in range(100))
+        lines = [shlex.join(["qsub", *options.split(), "-b", "y", "true"]) for options in drawn]
+        site.run(["sh"], input="\n".join(lines), user=site.alice)
     time.sleep(20)  # The scheduler gives them their priorities.
     site.configure_scheduler(schedule_interval="1:0:0")
     summary = site.json("jobs", "--all", "--state", "pending", "--summary")
     assert sum(summary["by_reason"].values()) == JOBS
-    show("of the jobs, can never start", summary["by_reason"]["never"])
+    print(f"{what}: {summary['by_reason']}, with {len(summary['never'])} causes for never")
     commands = {
         "qstat -r -xml": ["qstat", "-r", "-xml", "-u", "*"],
         "the summary": [*SGETOOLS, "jobs", "--all", "--state", "pending", "--summary"],
         "why for one of them": [*SGETOOLS, "why", JOBS // 2],
     }
-    took = medians(site, commands, 11)
+    took = medians(site, commands, 21)
     for name, seconds in took.items():
-        show(name, seconds, "s")
-    judge("the summary / qstat -r -xml", took["the summary"] / took["qstat -r -xml"], 2)
+        show(f"  {name}", seconds, "s")
+    judge(f"  the summary / qstat -r -xml, {what}", took["the summary"] / took["qstat -r -xml"], 2)
+
+
+generator = random.Random(1)
+with Site(hosts=2, slots=8) as site:
+    site.await_state(site.submit("sleep 9999", "-pe mpi 16"), "r")
+    summarise(site, "a full cell", ["-l gpu=1", "-l gpu=9", "-pe smp 4", "-pe smp 64", "-pe mpi 12 -l scr=1G"])
+with unlike_site() as site:
+    site.run(["qmod", "-d", "*"])
+    summarise(
+        site, "seven unlike queues, with projects and quotas", [random_options(site, generator) for _ in range(50)]
+    )
 
 with unlike_site() as plain_site, unlike_site() as checking_site:
     sites = {"off": plain_site, "on": checking_site}

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
+from sgetools.gridengine import qconf
 from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.ranges import parse_ranges
-from sgetools.gridengine.xml import moment, number, parse_xml
+from sgetools.gridengine.xml import moment, number, parse_xml, text_in
 
 HOLDS = {"user": "hu", "operator": "ho", "system": "hs"}
 """With the state that `qstat -s` lists each by."""
+_FIELD = re.compile(r"<(J\w+|state|slots|tasks|queue_name|full_job_name|cpu_usage)>([^<]+)")
 
 
 class ListedJob(NamedTuple):
@@ -53,16 +57,12 @@ class ListedJob(NamedTuple):
     @property
     def kind(self) -> object:
         """What is the same for jobs that can run in the same places."""
-        requests = (tuple(each.items()) for each in (self.requests, *self.scoped_requests.values()))
-        return self.owner, self.project, self.queues, self.master_queues, self.requested_pe, self.slot_range, *requests
+        asked = *self.requests.items(), any(self.scoped_requests.values()) and repr(self.scoped_requests)
+        return self.owner, self.project, self.queues, self.master_queues, self.requested_pe, self.slot_range, asked
 
     @property
     def state(self) -> str:
-        if "E" in self.code:
-            return "error"
-        if "q" in self.code or "w" in self.code:
-            return "held" if "h" in self.code else "pending"
-        return "suspended" if set("sST") & set(self.code) else "running"
+        return _state_of(self.code)
 
     @property
     def has_started(self) -> bool:
@@ -83,10 +83,25 @@ class ListedJob(NamedTuple):
         return sum(map(len, self.tasks)) or 1
 
 
+@lru_cache(maxsize=64)
+def _state_of(code: str) -> str:
+    if "E" in code:
+        return "error"
+    if "q" in code or "w" in code:
+        return "held" if "h" in code else "pending"
+    return "suspended" if set("sST") & set(code) else "running"
+
+
 def fetch_jobs(cell: Cell, owners: Sequence[str], timeout: float) -> list[ListedJob]:
     """One request, however many jobs there are. No owners means everyone."""
     options = ("-r", "-ext", "-pri", "-urg", "-u", ",".join(owners) or "*")
     return parse_job_list(cell.run("qstat", "-xml", *options, timeout=timeout))
+
+
+def fetch_requests(cell: Cell, timeout: float) -> list[ListedJob]:
+    """Everyone's jobs without their use and priority factors, which cost qstat half as much again."""
+    for_projects = ["-ext"] * bool(qconf.names(cell, "-sprjl"))
+    return parse_job_list(cell.run("qstat", "-xml", "-r", *for_projects, "-u", "*", timeout=timeout))
 
 
 def fetch_in_state(cell: Cell, state: str, owners: Sequence[str], timeout: float) -> list[ListedJob]:
@@ -100,42 +115,56 @@ def fetch_allocations(cell: Cell, owner: str, timeout: float) -> list[ListedJob]
 
 
 def parse_job_list(text: str) -> list[ListedJob]:
-    root = parse_xml(text)
+    """A whole tree of 10,000 jobs takes longer to build than qstat takes to print it, so the jobs are read apart."""
+    opening, *pieces = text.split("<job_list ")
+    jobs = [piece.partition("</job_list>") for piece in pieces]
+    root = parse_xml("<job_list/>".join([opening, *(after for _, _, after in jobs)]))
     # With -f the jobs are listed under their queue instances.
     queues = {job: queue.findtext("name", "") for queue in root.iter("Queue-List") for job in queue.iter("job_list")}
-    return [_listed(job, queues.get(job, "")) for job in root.iter("job_list")]
+    return [_listed(own, queues.get(job, "")) for job, (own, _, _) in zip(root.iter("job_list"), jobs)]
 
 
-def _listed(job: Element, listed_under: str) -> ListedJob:
-    text = {child.tag: child.text or "" for child in job}
-    queue, _, host = (text.get("queue_name") or listed_under).partition("@")
-    master_queues = _texts(job, "master_hard_req_queue")
+def _listed(job: str, listed_under: str) -> ListedJob:
+    own, _, requested = job.partition("</full_job_name>")
+    text = dict(_FIELD.findall(own)).get
+    queue, _, host = (text("queue_name") or listed_under).partition("@")
     return ListedJob(
-        job_id=int(number(text.get("JB_job_number"))),
-        name=text.get("full_job_name") or text.get("JB_name", ""),
-        owner=text.get("JB_owner", ""),
-        project=text.get("JB_project", ""),
-        code=text.get("state", ""),
-        queue=queue,
-        host=host,
-        slots=int(number(text.get("slots"))),
-        tasks=parse_ranges(text["tasks"]) if text.get("tasks") else [],
-        submission_time=moment(text.get("JB_submission_time")),
-        start_time=moment(text.get("JAT_start_time")),
-        cpu=number(text.get("cpu_usage")),
-        priority=number(text.get("JAT_prio")),
-        urgency=number(text.get("JB_nurg")),
-        posix_priority=number(text.get("JB_nppri")),
-        tickets=number(text.get("JAT_ntix")),
-        requests=_requests(job, "hard_request"),
-        waits_for=[child.text or "" for child in job if child.tag in ("predecessor_jobs", "ad_predecessor_jobs")],
-        scoped_requests={scope: _requests(job, f"{scope}_hard_request") for scope in ("master", "slave")},
-        pe=next((granted.get("name", "") for granted in job.iterfind("granted_pe")), ""),
+        int(number(text("JB_job_number"))),
+        text_in(text("full_job_name") or text("JB_name", "")),
+        text_in(text("JB_owner", "")),
+        text_in(text("JB_project", "")),
+        text("state", ""),
+        queue,
+        host,
+        int(number(text("slots"))),
+        parse_ranges(tasks) if (tasks := text("tasks")) else [],
+        moment(text("JB_submission_time")),
+        moment(text("JAT_start_time")),
+        number(text("cpu_usage")),
+        number(text("JAT_prio")),
+        number(text("JB_nurg")),
+        number(text("JB_nppri")),
+        number(text("JAT_ntix")),
+        *_requested(requested),
+    )
+
+
+@lru_cache(maxsize=1024)
+def _requested(text: str) -> tuple[Any, ...]:
+    """Return the fields from `requests` on. Jobs that ask for the same share them."""
+    job = parse_xml(f"<job>{text}</job>")
+    master_queues = _texts(job, "master_hard_req_queue")
+    return (
+        _requests(job, "hard_request"),
+        [child.text or "" for child in job if child.tag in ("predecessor_jobs", "ad_predecessor_jobs")],
+        {scope: _requests(job, f"{scope}_hard_request") for scope in ("master", "slave")},
+        next((granted.get("name", "") for granted in job.iterfind("granted_pe")), ""),
+        (),
         # Beside -masterq, Open Cluster Scheduler shows -q as the slaves'.
-        queues=_texts(job, "hard_req_queue") or _texts(job, "slave_hard_req_queue") * bool(master_queues),
-        master_queues=master_queues,
-        requested_pe=next((each.get("name", "") for each in job.iterfind("requested_pe")), ""),
-        slot_range=text.get("requested_pe", ""),
+        _texts(job, "hard_req_queue") or _texts(job, "slave_hard_req_queue") * bool(master_queues),
+        master_queues,
+        next((each.get("name", "") for each in job.iterfind("requested_pe")), ""),
+        job.findtext("requested_pe", ""),
     )
 
 

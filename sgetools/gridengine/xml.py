@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -31,6 +32,12 @@ def parse_xml(text: str) -> Element:
     return root
 
 
+def text_in(content: str) -> str:
+    """Return the text that the content of an element stands for."""
+    is_plain = content.isprintable() and "&" not in content and "%" not in content
+    return content if is_plain else parse_xml(f"<text>{content}</text>").text or ""
+
+
 def items(parent: Element | None, *tags: str) -> list[dict[str, str]]:
     """A list's items as tag to text. Engines name the items differently, or not at all, so go by the leaves.
 
@@ -56,6 +63,7 @@ def fields_of(item: Element) -> dict[str, Any]:
     return {field.tag: value(field) for field in item}
 
 
+@lru_cache(maxsize=4096)
 def number(text: str | None) -> float:
     """0 for what is absent, `-` or `NA`."""
     try:
@@ -65,6 +73,7 @@ def number(text: str | None) -> float:
     return value if abs(value) < 2**63 else 0
 
 
+@lru_cache(maxsize=4096)
 def moment(text: str | None) -> float:
     """Epoch seconds, from a number of any unit or from ISO text in the client's time zone."""
     try:

@@ -37,6 +37,9 @@ class Qmaster:
     def jobs(self, owners: Sequence[str] = ()) -> list[job_list.ListedJob]:
         return self._ask(lambda cell: job_list.fetch_jobs(cell, owners, _PATIENT), [])
 
+    def requests(self) -> list[job_list.ListedJob]:
+        return self._ask(lambda cell: job_list.fetch_requests(cell, _PATIENT), [])
+
     def jobs_quickly(self, owners: Sequence[str]) -> list[job_list.ListedJob]:
         """Return the list with no request before it. If it fails in any way, qmaster counts as away."""
         lines = self._try(lambda cell: job_list.fetch_jobs(cell, owners, _PATIENT), None)

@@ -8,8 +8,9 @@ from __future__ import annotations
 import math
 import operator
 import re
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from typing import NamedTuple, Optional
 
 from sgetools.gridengine.complexes import Complex
 from sgetools.gridengine.values import BadValue, format_duration, format_exact_bytes, format_plain, parse_number
@@ -41,12 +42,25 @@ class Bounds(NamedTuple):
     is_sure: bool
 
 
+Known = dict[tuple[object, ...], tuple[Optional[dict[Pool, float]], bool]]
+"""Pools that do not depend on the rest of a request, each with whether they are sure."""
+
+
 class Judge:
     """Judges queue instances for one request in one parallel environment, or in none."""
 
     def __init__(
-        self, offer: Offer, request: Request, pe: str, ignored: frozenset[str], used: Mapping[Pool, float], is_now: bool
+        self,
+        offer: Offer,
+        request: Request,
+        pe: str,
+        ignored: frozenset[str],
+        used: Mapping[Pool, float],
+        is_now: bool,
+        known: Known,
     ) -> None:
+        """`known` is shared by the judges of one room."""
+        self._known = known
         self._offer, self._request, self._pe, self._ignored = offer, request, pe, ignored
         self._used, self._is_now = used, is_now
         self._needs = list(self._needs_of(request))
@@ -71,10 +85,10 @@ class Judge:
         is_master = QUEUES in self._ignored or self._is_named(request.master_queues or request.queues, host, instance)
         if not (is_master or self._is_named(request.queues, host, instance)) or not self._has_the_type(instance):
             return None
-        pools = dict(self._slot_pools(host, instance))
+        pools = dict(self._once(Judge._slot_pools, host, instance, self._pe) or {})
         for entry, text, scope in self._needs:
             is_masters = scope == "master" or entry.consumable == "JOB"
-            found = self._resource_pools(entry, text, scope == "default", host, instance)
+            found = self._once(Judge._resource_pools, host, instance, entry, text, scope == "default")
             if found is None or any(slots < 1 for slots in found.values()):
                 self._note(entry.name, "")
                 if is_masters and self._pe:
@@ -89,6 +103,16 @@ class Judge:
             is_master = is_master and slots >= 1
             pools |= {} if is_masters else {pool: slots}
         return Bounds(pools, is_master, self._is_sure)
+
+    def _once(
+        self, find: Callable[..., dict[Pool, float] | None], host: Host, instance: Instance, *more: object
+    ) -> dict[Pool, float] | None:
+        if not (known := self._known.get(key := (host.name, instance.queue, more))):
+            was_sure, self._is_sure = self._is_sure, True
+            known = self._known[key] = find(self, host, instance, *more), self._is_sure
+            self._is_sure = was_sure
+        self._is_sure &= known[1]
+        return known[0]
 
     def _passes(self, answer: Maybe) -> bool:
         self._is_sure = self._is_sure and answer is not None
@@ -145,24 +169,24 @@ class Judge:
             self._note(FORCED, f"{instance.queue} " + ",".join(f"{each.name}={text}" for each, text in texts.items()))
         return not lacking
 
-    def _slot_pools(self, host: Host, instance: Instance) -> Iterator[tuple[Pool, float]]:
-        offers: dict[Pool, float] = {Pool("slots", host.name, instance.queue): instance.slots}
+    def _slot_pools(self, host: Host, instance: Instance, pe: str) -> dict[Pool, float]:
+        offers = {Pool("slots", host.name, instance.queue): instance.slots, Pool("slots", host.name): math.inf}
         for pool, values in ((Pool("slots"), self._offer.cell.values), (Pool("slots", host.name), host.values)):
             offers |= {pool: amount_in(values["slots"])} if "slots" in values else {}
-        offers |= {Pool("slots", pe=self._pe): self._offer.environments[self._pe].slots} if self._pe else {}
-        for pool, capacity in offers.items():
+        offers |= {Pool("slots", pe=pe): self._offer.environments[pe].slots} if pe else {}
+        for pool in offers:
             # Another job's exclusive use takes every slot.
-            is_taken = any(
-                self._used.get(pool._replace(resource=name)) for name in self._exclusive_in(pool, host, instance)
-            )
-            yield pool, 0 if is_taken else capacity - self._used.get(pool, 0)
+            names = self._exclusive_in(pool, host, instance)
+            is_taken = any(self._used.get(pool._replace(resource=name)) for name in names)
+            offers[pool] = 0 if is_taken else offers[pool] - self._used.get(pool, 0)
+        return offers
 
     def _exclusive_in(self, pool: Pool, host: Host, instance: Instance) -> list[str]:
         values = instance.values if pool.queue else host.values if pool.host else {}
         return [name for name in self._offer.exclusive if name in values]
 
     def _resource_pools(
-        self, entry: Complex, text: str, is_default: bool, host: Host, instance: Instance
+        self, host: Host, instance: Instance, entry: Complex, text: str, is_default: bool
     ) -> dict[Pool, float] | None:
         name, cell = entry.name, self._offer.cell
         levels = {
@@ -242,6 +266,7 @@ class Judge:
                 yield pool, slots, name in needs and needs[name][0].consumable == "JOB" and bool(self._pe)
 
 
+@lru_cache(maxsize=4096)
 def amount_in(text: str) -> float:
     """Return 0 for what is no number."""
     try:
@@ -265,6 +290,7 @@ def _quota_amount(limit: str, host: Host) -> float | None:
     return amount_in(value) * amount_in(match[2] or "1") if match and value else None
 
 
+@lru_cache(maxsize=4096)
 def _satisfies(entry: Complex, text: str, offer: str) -> Maybe:
     if entry.type in NUMERIC_TYPES:
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import NamedTuple, Optional
 
 from sgetools.gridengine.host_names import short_name
@@ -26,6 +27,7 @@ def negated(answer: Maybe) -> Maybe:
     return None if answer is None else not answer
 
 
+@lru_cache(maxsize=4096)
 def matches(pattern: str, name: str) -> Maybe:
     """Of the engine's expressions, this knows wildcards, `|`, and a `!` before all of it."""
     if pattern.startswith("!") and not set(pattern[1:]) & set("|&!("):

@@ -67,10 +67,14 @@ class Conflict:
         """Return the largest amount that would fit, 0 if there is none, and None for what is not an amount."""
         if entry.type not in NUMERIC_TYPES or entry.type == "BOOL" or entry.relop != "<=":
             return None
-        # From a power of two, so that requests for other amounts try the same ones, which the room remembers.
-        low, high = 0, 1 << math.ceil(min(amount_in(self._text_of(entry)), 2**62)).bit_length()
+        low, high = 0, math.ceil(min(amount_in(self._text_of(entry)), 2**62))
+        # It is nearly always an amount that is on offer, or a slot's share of one.
+        offered = (amount_in(text) for text in self._room.offer.amounts_of(entry.name))
+        shares = {int(each // n) for each in offered if each < math.inf for n in (1, self._request.fewest_slots)}
+        likely = sorted({1, *shares, *(share + 1 for share in shares)})
         while high - low > 1:
-            middle = (low + high) // 2
+            likely = [amount for amount in likely if low < amount < high]
+            middle = likely[len(likely) // 2] if likely else (low + high) // 2
             fits = self._room.fit(self._request.with_resource(entry.name, str(middle)), self.ignored).fits
             low, high = (middle, high) if fits else (low, middle)
         is_round = entry.type != "MEMORY" or low < 100 << 20 or low % 10**6 == 0

@@ -106,6 +106,16 @@ class Offer:
     def has_host(self, name: str) -> bool:
         return short_name(name.lower()) in self._short_names
 
+    def amounts_of(self, name: str) -> set[str]:
+        """Return the values that a resource has anywhere in the configuration."""
+        hosts = [self.cell, *{kind: self.hosts[host] for host, kind in self.kinds.items()}.values()]
+        lists = [dict(rule.limits) for rules in self.quotas for rule in rules]
+        for host in hosts:
+            lists += [host.values, host.fixed_loads]
+            lists += [values for each in host.instances for values in (each.values, each.attributes)]
+        keys = name, name.removesuffix("_free") + "_total"
+        return {values[key] for values in lists for key in keys if key in values}
+
     def _traits(self, host: Host) -> str:
         quotas = [rule.takes_host(host.name, host.groups) for rules in self.quotas for rule in rules]
         own = sorted(host.groups), host.access, host.values, host.fixed_loads, list(map(id, host.instances))

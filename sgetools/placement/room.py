@@ -8,11 +8,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from sgetools.placement.bounds import SLOTS, TYPE, Bounds, Judge
+from sgetools.placement.bounds import SLOTS, TYPE, Bounds, Judge, Known
 from sgetools.placement.matching import matches
 from sgetools.placement.offer import Host, Instance, Offer
 from sgetools.placement.request import Request
 from sgetools.placement.use import Pool
+
+_MOST_REMEMBERED = 50_000
 
 
 class Fit(NamedTuple):
@@ -44,12 +46,13 @@ class Room:
         """`closed` are queues on hosts. With `is_now`, load values count as they are."""
         self.offer, self._used, self._closed, self._is_now = offer, used, closed, is_now
         self._fits: dict[tuple[Request, frozenset[str]], Fit] = {}
+        self._known: Known = {}
 
     def fit(self, request: Request, ignored: frozenset[str] = frozenset()) -> Fit:
         """Return how the request fits, with these aspects of it left out of account."""
         if (request, ignored) not in self._fits:
-            if len(self._fits) > 50_000:
-                self._fits.clear()
+            if len(self._fits) + len(self._known) > _MOST_REMEMBERED:
+                self._fits, self._known = {}, {}
             self._fits[request, ignored] = self._fit(request, ignored)
         return self._fits[request, ignored]
 
@@ -95,7 +98,7 @@ class Room:
         return Fit(False, True, most, obstacles)
 
     def _judge(self, request: Request, pe: str, ignored: frozenset[str]) -> Judge:
-        return Judge(self.offer, request, pe, ignored, self._used, self._is_now)
+        return Judge(self.offer, request, pe, ignored, self._used, self._is_now, self._known)
 
     def _environments(self, request: Request) -> list[str]:
         if not request.pe:
@@ -141,7 +144,14 @@ def _most_slots(judge: Judge, hosts: Sequence[_Alike], rule: str, step: int, eno
     most = total = 0.0
     has_master, is_sure = False, True
     for host, instances, count in hosts:
-        own = [bounds for instance in instances if (bounds := judge.bounds(host, instance)) and _gives(bounds)]
+        own = []
+        for instance in instances:
+            if (bounds := judge.bounds(host, instance)) and _gives(bounds):
+                if enough == 1 and bounds.can_be_master and bounds.is_sure:
+                    return 1, True
+                own.append(bounds)
+        if not own:
+            continue
         here = _within_pools([(bounds, 1) for bounds in own], lambda pool: True)
         is_sure_here = all(bounds.is_sure for bounds in own)
         if rule == "$pe_slots":

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from sgetools.gridengine.job_list import ListedJob
 from sgetools.history.job import STATES, Job
 from sgetools.history.period import read_period
 from sgetools.history.queue import Queue, read_queue
@@ -42,6 +43,7 @@ def summarise_waiting(sources: Sources, wanted: Filter, *, for_everyone: bool) -
         rows = list_jobs(sources, wanted._replace(owners=()) if for_everyone else wanted)
         chosen = {row["job_id"]: (row["owner"], row["state"]) for row in rows}
     else:
+        waiting.state.read_ahead()
         chosen = _in_the_queue(waiting.state.listing, wanted._replace(owners=()) if for_everyone else wanted)
     states = (state for owner, state in chosen.values() if not for_everyone or owner in wanted.owners)
     return count_states({"state": state} for state in states), summarise(waiting, standings_of(waiting, chosen))
@@ -49,12 +51,17 @@ def summarise_waiting(sources: Sources, wanted: Filter, *, for_everyone: bool) -
 
 def _in_the_queue(listing: Listing, wanted: Filter) -> dict[int, tuple[str, str]]:
     """Return the owner and the state of each job that passes, by number."""
-    chosen = {}
+
+    def is_named(line: ListedJob) -> bool:
+        is_theirs = not wanted.owners or matches_any([line.owner], wanted.owners)
+        return is_theirs and (not wanted.names or matches_any([line.name], wanted.names))
+
+    chosen, wanted_states = {}, set(wanted.states)
     for job, lines in listing.items():
-        states, line = [each.state for each in lines], lines[0]
-        names = ((wanted.owners, line.owner), (wanted.names, line.name))
-        if any(map(wanted.states.__contains__, states)) and all(matches_any([n], each) for each, n in names if each):
-            chosen[job] = line.owner, min(states, key=STATES.index)
+        line = lines[0]
+        states = [line.state] if len(lines) == 1 else sorted({each.state for each in lines}, key=STATES.index)
+        if not wanted_states.isdisjoint(states) and is_named(line):
+            chosen[job] = line.owner, states[0]
     return chosen
 
 

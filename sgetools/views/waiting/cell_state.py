@@ -6,6 +6,7 @@ import contextlib
 import grp
 import os
 import pwd
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
@@ -30,9 +31,16 @@ class CellState:
         """`lines` are everyone's jobs, in qstat's order, if the caller has them."""
         self.sources, self._qmaster, self._lines = sources, sources.qmaster, lines
 
+    def read_ahead(self) -> None:
+        """Read the configuration while qstat lists the jobs."""
+        self._qmaster.managers()
+        (listing := threading.Thread(target=lambda: self.lines, daemon=True)).start()
+        _ = self.empty_room, self.queue_states, self.reservations, self.limits
+        listing.join()
+
     @cached_property
     def lines(self) -> Sequence[ListedJob]:
-        return self._qmaster.jobs() if self._lines is None else self._lines
+        return self._qmaster.requests() if self._lines is None else self._lines
 
     @cached_property
     def listing(self) -> Listing:

@@ -42,7 +42,7 @@ class NotNow:
     def word_for(self, request: Request) -> str:
         """Return what the request waits for, or nothing if it seems to have room."""
         blocked = next((word for word, room in self._steps if not room.fit(request).fits), "")
-        if blocked == "queue" and set(self._closed_for(request)) == {_CLOSED["D"]}:
+        if blocked == "queue" and self._offer.has_calendars and set(self._closed_for(request)) == {_CLOSED["D"]}:
             return "calendar"
         if blocked == "slots" and self._room("slots").fit(request, frozenset(self._offer.exclusive)).fits:
             return "resource"
