@@ -1,6 +1,7 @@
 """What the benchmarks share: timing commands inside a sandbox, and judging a figure against its target."""
 
 import json
+import os
 import random
 import statistics
 import sys
@@ -75,6 +76,8 @@ def write_accounting(path, count, days, seed=1):
                 f"0.000000:16:0:0:0:141:13:NONE:defaultdepartment:NONE:1:0:{ran * 0.9:.6f}:12.500000:0.004900:"
                 f"-l h_rt={limit},h_vmem=4G:0.000000:NONE:{memory}.000000:0:0\n"
             )
+    owner = Path(path).parent.stat()
+    os.chown(path, owner.st_uid, owner.st_gid)  # qmaster appends to it.
     return job
 
 

@@ -41,23 +41,13 @@ with Site(slots=64) as site:
     for what, jobs in submitted.items():
         cost(site, what, jobs, 20)
 
-    site.configure(reporting_params="accounting=true reporting=false flush_time=01:00:00")
-    running, in_the_gap = site.submit("sleep 999"), site.ended(site.submit("true"))
-    commands = {"running": [*SGETOOLS, "status", running], "gap": [*SGETOOLS, "status", in_the_gap]}
-    took = medians(site, commands | {"qacct": ["sh", "-c", f"qacct -j {in_the_gap} 2>&1; true"]}, 15, user=site.alice)
-    assert site.json("status", in_the_gap) == {"status": "success"} and not site.accounted(in_the_gap)
-    show("qacct -j, in a million records", took["qacct"], "s")
-    for name, when in (("running", "of a running job"), ("gap", "between qstat and accounting")):
-        show(f"status {when}", took[name], "s")
-        judge("  to qacct -j", took[name] / took["qacct"], 1)
-    site.configure(reporting_params="accounting=true reporting=false flush_time=00:00:01")
-
     seconds = {}
     for count in (100, 1000):
         loop = f"for i in $(seq {count}); do qsub -terse -o /dev/null -j y -b y true; done"
         jobs = site.run(["sh", "-c", loop], user=site.alice, timeout=None).stdout.split()
         site.sgetools("wait", *jobs, user=site.alice, timeout=None)
-        show(f"wait for {count} jobs that have ended", seconds.setdefault(count, timed(site, "wait", *jobs)), "s")
+        seconds[count] = medians(site, {"wait": [*SGETOOLS, "wait", *jobs]}, 5, user=site.alice)["wait"]
+        show(f"wait for {count} jobs that have ended", seconds[count], "s")
     judge("  1000 to 100", seconds[1000] / seconds[100], 10)
 
     # Only the tasks that fail are run. The others are accounted as if they had succeeded.
@@ -75,4 +65,14 @@ with Site(slots=64) as site:
     judge("  to tasks on that array", rerun / listing, 1)
     site.finish(array + 1, len(failing))
     assert len(site.json("tasks", array + 1)) == len(failing)
+
+    site.configure(reporting_params="accounting=true reporting=false flush_time=01:00:00")
+    running, in_the_gap = site.submit("sleep 999"), site.ended(site.submit("true"))
+    commands = {"running": [*SGETOOLS, "status", running], "gap": [*SGETOOLS, "status", in_the_gap]}
+    took = medians(site, commands | {"qacct": ["sh", "-c", f"qacct -j {in_the_gap} 2>&1; true"]}, 15, user=site.alice)
+    assert site.json("status", in_the_gap) == {"status": "success"} and not site.accounted(in_the_gap)
+    show("qacct -j, in a million records", took["qacct"], "s")
+    for name, when in (("running", "of a running job"), ("gap", "between qstat and accounting")):
+        show(f"status {when}", took[name], "s")
+        judge("  to qacct -j", took[name] / took["qacct"], 1)
 conclude()

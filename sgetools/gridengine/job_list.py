@@ -15,7 +15,10 @@ from sgetools.gridengine.xml import moment, number, parse_xml, text_in
 
 HOLDS = {"user": "hu", "operator": "ho", "system": "hs"}
 """With the state that `qstat -s` lists each by."""
-_FIELD = re.compile(r"<(J\w+|state|slots|tasks|queue_name|full_job_name|cpu_usage)>([^<]+)")
+_FIELD = re.compile(
+    r"<(JB_(?:job_number|name|owner|project|submission_time|nurg|nppri)|JAT_(?:prio|start_time|ntix)"
+    r"|state|slots|tasks|queue_name|full_job_name|cpu_usage)>([^<]+)"
+)
 
 
 class ListedJob(NamedTuple):
@@ -129,7 +132,7 @@ def _listed(job: str, listed_under: str) -> ListedJob:
     text = dict(_FIELD.findall(own)).get
     queue, _, host = (text("queue_name") or listed_under).partition("@")
     return ListedJob(
-        int(number(text("JB_job_number"))),
+        int(job_id) if (job_id := text("JB_job_number", "")[:18]).isdecimal() else 0,
         text_in(text("full_job_name") or text("JB_name", "")),
         text_in(text("JB_owner", "")),
         text_in(text("JB_project", "")),

@@ -32,6 +32,7 @@ def parse_xml(text: str) -> Element:
     return root
 
 
+@lru_cache(maxsize=4096)
 def text_in(content: str) -> str:
     """Return the text that the content of an element stands for."""
     is_plain = content.isprintable() and "&" not in content and "%" not in content
