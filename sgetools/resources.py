@@ -22,7 +22,7 @@ class Resource(NamedTuple):
     requested: float
     """The request as a plain number, in bytes or seconds."""
     granted: float | None
-    """The total on the job's master host. None for a limit that is not a consumable."""
+    """The total on this host. None for a limit that is not a consumable."""
 
 
 def job_resources(spool_directory: str | os.PathLike[str] | None = None) -> dict[str, Resource]:

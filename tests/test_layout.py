@@ -9,7 +9,7 @@ from support import CHECKOUT
 
 # A package may import from the lines below its own, and not from its neighbours.
 LAYERS = (
-    "__main__", "cli", "web", "admin sandbox", "actions", "views", "history", "jsv hooks watcher", "node",
+    "__main__", "cli", "web", "admin sandbox", "actions", "views sensor", "history", "jsv hooks watcher", "node",
     "records", "diagnosis placement", "resources", "grants", "settings", "home", "gridengine", "system",
     "errors __init__",
 )  # fmt: skip
@@ -57,7 +57,9 @@ def test_judging_reads_no_file_and_no_clock():
     assert [found for found in names if f"{found[2]}.".startswith(tuple(f"{name}." for name in impure))] == []
 
 
-@pytest.mark.parametrize("package", ["jsv", "hooks", "node", "diagnosis", "placement", "gridengine"])
+@pytest.mark.parametrize(
+    "package", ["jsv", "hooks", "sensor", "history", "node", "diagnosis", "placement", "gridengine"]
+)
 def test_no_third_party_code_runs_inside_grid_engine(package):
     names = [
         ".".join(path.relative_to(CHECKOUT).with_suffix("").parts)

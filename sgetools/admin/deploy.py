@@ -50,7 +50,7 @@ def make_directory_for(path: str, admin: Account) -> None:
 
 def prepare_home(home: Home, first_settings: str) -> None:
     """Nothing that is already there is replaced."""
-    for directory in (home.state, *(f"{home.path}/{name}" for name in ("records", "prolog.d", "epilog.d"))):
+    for directory in (home.state, *(f"{home.path}/{name}" for name in ("records", "prolog.d", "epilog.d", "health.d"))):
         os.makedirs(directory, exist_ok=True)
     write_atomically(home.key, os.urandom(32), mode=0o600, replace=False)
     write_atomically(home.settings, first_settings.encode(), replace=False)
@@ -94,15 +94,21 @@ def entry_scripts(installation: Installation, home: Home, library: str) -> dict[
     """Return each entry script by name, with this installation's paths and the site's own scripts filled in."""
     cell, shepherd = installation.cell, installation.setting("shepherd_cmd")
     shared = {"python": installation.python, "library": library, "home": home.path}
-    scripts = {"jsv": _filled("jsv", **shared, kept=installation.kept_jsv)}
+    shared |= {"launcher": installation.env_program, "sensor": f"{installation.scripts}/sensor"}
+    shared |= {"root": cell.root, "admin": cell.bootstrap.get("admin_user", "none")}
+    waits = "y" * installation.engine.capabilities.waits_for_sensors
+    scripts = {
+        "jsv": _filled("jsv", **shared, kept=installation.kept_jsv),
+        "sensor": _filled("sensor", **shared, waits=waits),
+    }
     for step in HOOKS:
         branches = _inherited_branches(installation.inherited.get(step, {}), cell.ignores_domains)
         scripts[step] = _filled(step, **shared).replace("@INHERITED@", branches)
     scripts |= {name: _filled("mailer", **shared, kept=mailer) for name, mailer in installation.mailers.items()}
     if shepherd:
         kept = "" if is_none(shepherd.original) else shepherd.original
-        binaries, admin = cell.bootstrap["binary_path"], cell.bootstrap["admin_user"]
-        scripts["shepherd"] = _filled("shepherd", root=cell.root, binaries=binaries, admin=admin, kept=kept)
+        corrects, binaries = "y" * installation.engine.capabilities.needs_shepherd_script, cell.bootstrap["binary_path"]
+        scripts["shepherd"] = _filled("shepherd", **shared, binaries=binaries, kept=kept, corrects=corrects)
     return {name: encode(text) for name, text in scripts.items()}
 
 

@@ -6,68 +6,25 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator
-from functools import cached_property
-from typing import NamedTuple
 
 from sgetools import __version__
-from sgetools.admin import deploy, launcher, locations, site_files
-from sgetools.admin.plan import Survey, admin_of, obstacles
-from sgetools.admin.review import known_complexes, review_settings
+from sgetools.admin import launcher, locations, site_files
+from sgetools.admin.findings import AGAIN, ERROR, HOSTS, WARNING, Finding, grouped
+from sgetools.admin.host_checks import devices, health, scratch, watchers
+from sgetools.admin.patient import Patient
+from sgetools.admin.plan import admin_of, obstacles
+from sgetools.admin.review import review_settings
 from sgetools.admin.wrapping import runs_everywhere
 from sgetools.gridengine import qconf
 from sgetools.gridengine.alterations import parse_switches
 from sgetools.gridengine.attributes import is_none
-from sgetools.gridengine.cell import Cell
-from sgetools.gridengine.hosts import fetch_capacities, fetch_queue_instances
-from sgetools.home.installation import HOOKS, read_installation
-from sgetools.home.places import Home
-from sgetools.node.discovery import inventory
+from sgetools.home.installation import HOOKS
 from sgetools.node.hook_files import is_program
-from sgetools.records.snapshots import Snapshot, read_snapshot
-from sgetools.records.store import RecordStore
-from sgetools.settings.loading import load_settings
 from sgetools.system.files import read_if_present
 from sgetools.system.text import decode
 
-WARNING, ERROR = "warning", "error"
 _LATELY = 900
-_AGAIN = "sgetools install"
 _FAILED_ON_A_JOB = re.compile(r"\d{4}-\S+ \S+ ERROR .* failed on job \d")
-
-
-class Finding(NamedTuple):
-    level: str
-    check: str
-    problem: str
-    fix: str
-
-
-class Patient:
-    def __init__(self, cell: Cell, home: Home) -> None:
-        self.cell, self.home = cell, home
-        self.installation = read_installation(home)
-        self.settings = load_settings(home)
-        self.survey = Survey(cell, self.installation, self.installation.scripts)
-        self.cluster = self.survey.cluster
-        self.hosts = qconf.names(cell, "-sel")
-
-    @cached_property
-    def snapshots(self) -> dict[str, Snapshot | None]:
-        return {host: read_snapshot(RecordStore(self.settings.records), host) for host in self.hosts}
-
-    @cached_property
-    def capacities(self) -> dict[str, dict[str, float]]:
-        return fetch_capacities(self.cell, self.hosts)
-
-    @cached_property
-    def runs_other_code(self) -> bool:
-        library = deploy.library_path(self.installation.scripts, deploy.read_code())
-        script = read_if_present(f"{self.installation.scripts}/prolog", 16 << 20)
-        return bool(script) and library.encode() not in script
-
-    @property
-    def has_our_jsv(self) -> bool:
-        return self.cluster.get("jsv_url", "").endswith(f"{self.installation.scripts}/jsv")
 
 
 def settings_file(patient: Patient) -> Iterator[Finding]:
@@ -81,29 +38,34 @@ def settings_file(patient: Patient) -> Iterator[Finding]:
 def upgrade(patient: Patient) -> Iterator[Finding]:
     if patient.runs_other_code:
         problem = "the JSV and the hooks run other code than this command."
-        yield Finding(WARNING, "upgrade", problem, _AGAIN)
+        yield Finding(WARNING, "upgrade", problem, AGAIN)
     for host, snapshot in patient.snapshots.items():
         if snapshot and snapshot["is_fresh"] and snapshot.get("version") != __version__:
-            problem = f"the watcher on {host} is version {snapshot.get('version')}, and this is {__version__}."
-            yield Finding(WARNING, "upgrade", problem, "Restart it.")
+            problem = f"the watcher on {HOSTS} is version {snapshot.get('version')}, and this is {__version__}."
+            yield Finding(WARNING, "upgrade", problem, "Restart it.", (host,))
 
 
 def engine(patient: Patient) -> Iterator[Finding]:
     before, now = patient.installation.engine, patient.cell.engine
     if now != before:
         level = WARNING if now.capabilities == before.capabilities else ERROR
-        yield Finding(level, "engine", f"sgetools was installed on {before}, and the cell now runs {now}.", _AGAIN)
+        yield Finding(level, "engine", f"sgetools was installed on {before}, and the cell now runs {now}.", AGAIN)
     for obstacle in obstacles(patient.cell, patient.survey):
         problem, _, fix = obstacle.partition(". ")
         yield Finding(ERROR, "engine", f"{problem}.", fix)
     ours = f"{patient.installation.scripts}/shepherd"
     if now.capabilities.needs_shepherd_script and patient.cluster.get("shepherd_cmd") != ours:
         problem = f"shepherd_cmd is not {ours}, so qrsh -pty n or a min_uid above 0 puts hosts in error."
-        yield Finding(ERROR, "shepherd", problem, _AGAIN)
+        yield Finding(ERROR, "shepherd", problem, AGAIN)
+    elif patient.settings.devices or patient.settings.scratch:
+        for where, values in patient.survey.configurations.items():
+            if values.get("shepherd_cmd", ours if where else "") != ours:
+                problem = f"shepherd_cmd of {where or 'the cluster'} is not {ours}, so parallel tasks are not served."
+                yield Finding(WARNING, "shepherd", problem, f"Remove it with qconf -mconf {where}." if where else AGAIN)
 
 
 def queue_errors(patient: Patient) -> Iterator[Finding]:
-    for instance in fetch_queue_instances(patient.cell, 60):
+    for instance in patient.instances:
         if "E" in instance.state:
             name = f"{instance.queue}@{instance.host}"
             problem = f"{name} is in error: {'; '.join(instance.messages)}"
@@ -119,11 +81,11 @@ def hooks(patient: Patient) -> Iterator[Finding]:
         ]
         if missing:
             problem = f"queue {name} runs without the sgetools {' and '.join(missing)}."
-            yield Finding(ERROR, "hooks", problem, f"{_AGAIN} --queue {name}")
+            yield Finding(ERROR, "hooks", problem, f"{AGAIN} --queue {name}")
     for step in () if patient.runs_other_code else steps:  # An earlier release may not have recorded them.
         if survey.inherited(step) != installation.inherited.get(step, {}):
             problem = f"the site's own {step} has changed since the install, and jobs still run the old one."
-            yield Finding(WARNING, "hooks", problem, _AGAIN)
+            yield Finding(WARNING, "hooks", problem, AGAIN)
 
 
 def mailers(patient: Patient) -> Iterator[Finding]:
@@ -132,7 +94,7 @@ def mailers(patient: Patient) -> Iterator[Finding]:
     for where, values in patient.survey.configurations.items() if ours else ():
         if not is_none(mailer := values.get("mailer", "")) and mailer not in ours:
             problem = f"the mailer of {where or 'the cluster'} is {mailer}, so its mail lacks the reason."
-            yield Finding(WARNING, "mailer", problem, _AGAIN)
+            yield Finding(WARNING, "mailer", problem, AGAIN)
 
 
 def jsv(patient: Patient) -> Iterator[Finding]:
@@ -180,25 +142,21 @@ def schedule_file(patient: Patient) -> Iterator[Finding]:
             yield Finding(ERROR, "schedule", "the schedule file names no jobs, so every prolog asks qmaster.", fix)
 
 
-def watchers(patient: Patient) -> Iterator[Finding]:
-    for host, snapshot in patient.snapshots.items():
-        if not (snapshot and snapshot["is_fresh"]):
-            last = f" It was last heard {snapshot['age']:.0f} s ago." if snapshot else ""
-            fix = f"Start sgetools-watch.service on {host}, and check that it can write to {patient.settings.records}."
-            yield Finding(ERROR, "watcher", f"{host} has no live watcher.{last}", fix)
-        elif snapshot.get("problem") and not patient.settings.problem:
-            yield Finding(WARNING, "watcher", f"{host}: {snapshot['problem']}", f"See the watcher's log on {host}.")
-
-
 def files(patient: Patient) -> Iterator[Finding]:
     home, installation, admin = patient.home, patient.installation, admin_of(patient.cell)
     python, records = installation.python, patient.settings.records
-    names = ("jsv", *HOOKS, *installation.mailers, *(["shepherd"] if installation.setting("shepherd_cmd") else []))
+    names = (
+        "jsv",
+        *HOOKS,
+        *["sensor"] * bool(installation.has_health),
+        *installation.mailers,
+        *(["shepherd"] if installation.setting("shepherd_cmd") else []),
+    )
     programs = (installation.env_program, *(f"{installation.scripts}/{name}" for name in names))
     for path in (python, home.key, records, *programs):
         if not os.path.exists(path):
             yield Finding(ERROR, "files", f"{path} is missing.", "Mount or create it, and run sgetools install.")
-    hook_directories = (f"{home.path}/{hook}.d" for hook in HOOKS)
+    hook_directories = (f"{home.path}/{step}.d" for step in (*HOOKS, "health"))
     guarded = (home.settings, home.state, f"{installation.scripts}/lib", python, records, *hook_directories, *programs)
     for part in dict.fromkeys(filter(None, (locations.writable_by_users(path, [admin.uid]) for path in guarded))):
         problem = f"users can change {part}, and root runs or believes what is in it."
@@ -222,44 +180,18 @@ def execd_log(patient: Patient) -> Iterator[Finding]:
             yield Finding(WARNING, "syslog", problem, "Take USE_SYSLOG out of execd_params with qconf -mconf.")
 
 
-def devices(patient: Patient) -> Iterator[Finding]:
-    settings = patient.settings
-    complexes = known_complexes(patient.home)
-    for kind in settings.devices:
-        entry = complexes.get(kind.name)
-        for host in patient.hosts if entry and entry.type != "RSMAP" else ():
-            snapshot, offered = patient.snapshots[host], patient.capacities.get(host, {}).get(kind.name, 0)
-            if kind.discover and not snapshot:
-                continue
-            seen = [device for device in (snapshot or {}).get("devices", ()) if device["name"] == kind.name]
-            if (count := len(seen) if kind.discover else len(inventory(kind, host))) < offered:
-                more = f"Check {host}'s driver" if kind.discover else f"List more ids under [devices.{kind.name}]"
-                fix = f"{more}, or lower it with qconf -me {host}."
-                yield Finding(ERROR, "devices", f"{host} offers {offered:g} {kind.name} but has {count} ids.", fix)
-
-
-def scratch(patient: Patient) -> Iterator[Finding]:
-    if not (settings := patient.settings.scratch):
-        return
-    offering = [host for host in patient.hosts if patient.capacities.get(host, {}).get(settings.resource)]
-    # Where no host offers it, queues or the cell do, and then any host may be given such a job.
-    for host in patient.hosts if settings.every_job or not offering else offering:
-        if (snapshot := patient.snapshots[host]) and snapshot["is_fresh"] and snapshot.get("scratch_problem"):
-            problem = f"jobs that need scratch cannot start on {host}: {snapshot['scratch_problem']}."
-            yield Finding(ERROR, "scratch", problem, f"On {host}: install -d -o root -m 755 {settings.root}")
-
-
 def loader_variables(patient: Patient) -> Iterator[Finding]:
     program, engines = patient.installation.env_program, (patient.cell.engine, patient.installation.engine)
     # During a change of engine, some hosts still run the one that sgetools was installed on.
     engine = next((each for each in engines if each.capabilities.passes_loader_variables), None)
     if engine and os.path.exists(program) and not launcher.is_static(program):
         problem = f"{engine} passes a user's LD_AUDIT to root hooks, and {program} is linked dynamically."
-        yield Finding(ERROR, "loader", problem, _AGAIN)
+        yield Finding(ERROR, "loader", problem, AGAIN)
     if program == f"{patient.installation.scripts}/env":
         for host in launcher.hosts_of_another_kind(patient.cell):
-            problem = f"{host} has another processor, and cannot start the hooks with {program}."
-            yield Finding(ERROR, "loader", problem, f"{_AGAIN} --env-program PATH_OF_A_STATIC_ENV_ON_EVERY_HOST")
+            problem = f"{HOSTS} has another processor, and cannot start the hooks with {program}."
+            fix = f"{AGAIN} --env-program PATH_OF_A_STATIC_ENV_ON_EVERY_HOST"
+            yield Finding(ERROR, "loader", problem, fix, (host,))
 
 
 CHECKS: tuple[Callable[[Patient], Iterator[Finding]], ...] = (
@@ -269,6 +201,7 @@ CHECKS: tuple[Callable[[Patient], Iterator[Finding]], ...] = (
     hooks,
     mailers,
     queue_errors,
+    health,
     jsv,
     jsv_helpers,
     schedule_file,
@@ -282,4 +215,4 @@ CHECKS: tuple[Callable[[Patient], Iterator[Finding]], ...] = (
 
 
 def examine(patient: Patient) -> list[Finding]:
-    return [finding for check in CHECKS for finding in check(patient)]
+    return grouped(finding for check in CHECKS for finding in check(patient))

@@ -10,19 +10,24 @@ from functools import partial
 from pathlib import Path
 
 from sgetools.admin import deploy
-from sgetools.admin.plan import Change, Plan, admin_of
+from sgetools.admin.plan import RESOURCE, Change, Plan, admin_of
+from sgetools.admin.sensor_settings import define_resource
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine import qconf
 from sgetools.gridengine.cell import Cell
 from sgetools.home.complex_cache import current_complexes
+from sgetools.home.host_groups import refresh_groups
 from sgetools.home.installation import write_installation
 from sgetools.settings.loading import load_settings
 from sgetools.settings.markers import mark_jsv_needs, mark_prolog_needs
 from sgetools.system.files import remove_if_present, write_atomically
 from sgetools.system.privileges import Account, acting_as
 
+AnnounceWait = Callable[[float, str], object]
+"""Called with the seconds, and what they are for."""
 
-def install(plan: Plan, announce_wait: Callable[[float], object]) -> None:
+
+def install(plan: Plan, announce_wait: AnnounceWait) -> None:
     cell, home, installation = plan.cell, plan.home, plan.installation
     admin, scripts = admin_of(cell), installation.scripts
     if os.getuid() not in (0, admin.uid):
@@ -47,28 +52,36 @@ def install(plan: Plan, announce_wait: Callable[[float], object]) -> None:
             write_installation(home, installation)
             for name, content in programs.items():
                 write_atomically(f"{scripts}/{name}", content, mode=0o755)
+        for_execd = (change for change in reversed(plan.changes) if change.attribute in ("shepherd_cmd", "load_sensor"))
+        last_for_execd = next(for_execd, None)
         for change in plan.changes:
-            _change(cell, change, undo)
-            if change.attribute == "shepherd_cmd":  # A queue's new prolog, in contrast, travels with the next job.
-                configurations = [qconf.configuration(cell), *qconf.host_configurations(cell).values()]
-                announce_wait(seconds := qconf.seconds_to_reach_execds(configurations))
+            _change(cell, change, undo, announce_wait)
+            if change is last_for_execd:  # A queue's new prolog, in contrast, travels with the next job.
+                announce_wait(
+                    seconds := qconf.seconds_to_reach_every_execd(cell), f"every execd to learn of {change.attribute}"
+                )
                 time.sleep(seconds)
         undo.pop_all()
     with acting_as(admin):
+        refresh_groups(home)
         deploy.remove_old_libraries(library)
 
 
-def uninstall(plan: Plan) -> None:
+def uninstall(plan: Plan, announce_wait: AnnounceWait) -> None:
     """The files stay: the records are the users', and the jobs that are running will still call our epilog."""
     with contextlib.ExitStack() as undo:
         for change in reversed(plan.changes):
-            _change(plan.cell, change, undo)
+            _change(plan.cell, change, undo, announce_wait)
         with acting_as(admin_of(plan.cell)):
             write_installation(plan.home, plan.installation)
         undo.pop_all()
 
 
-def _change(cell: Cell, change: Change, undo: contextlib.ExitStack) -> None:
+def _change(cell: Cell, change: Change, undo: contextlib.ExitStack, announce_wait: AnnounceWait) -> None:
+    if change.attribute == RESOURCE:
+        define_resource(cell, change.after, announce_wait)
+        undo.callback(define_resource, cell, change.before, announce_wait)
+        return
     set_attribute = qconf.change_queue if change.queue else qconf.change_configuration
     change_to = partial(set_attribute, cell, change.queue or change.host or qconf.GLOBAL)
     change_to(change.attribute, change.after)

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sgetools.admin import launcher, locations
+from sgetools.admin import launcher, locations, sensor_settings
 from sgetools.admin.differences import differences
 from sgetools.admin.mailers import own_mailers, script_for
 from sgetools.admin.wrapping import strip, unwrap, wrap
@@ -17,12 +17,17 @@ from sgetools.gridengine import qconf
 from sgetools.gridengine.alterations import widened
 from sgetools.gridengine.attributes import is_none, split_overrides
 from sgetools.gridengine.cell import Cell
+from sgetools.gridengine.health import DEFINITION, IN_A_QUEUE
 from sgetools.home.installation import HOOKS, Installation, Setting, read_installation
 from sgetools.home.places import Home
 from sgetools.system.privileges import Account
 from sgetools.system.text import suggestion
 
 _SCRIPT_OF = {"shepherd_cmd": "shepherd", "jsv_url": "jsv", "prolog": "prolog", "epilog": "epilog"}
+
+
+RESOURCE = "resource"
+"""As a Change's attribute, the definition of the load sensor's resource."""
 
 
 class Change(NamedTuple):
@@ -54,6 +59,7 @@ class Options(NamedTuple):
     env_program: str | None = None
     epilog: bool | None = None
     mailer: bool | None = None
+    health: bool | None = None
 
 
 def admin_of(cell: Cell) -> Account:
@@ -81,9 +87,9 @@ class Survey:
         self.values = {
             ("", name): self.cluster.get(name, "") for name in ("shepherd_cmd", "jsv_allowed_mod", "jsv_url")
         }
+        self.queues = qconf.queues(cell)
         for name in filter(wanted.__contains__, names):
-            queue = qconf.queue(cell, name)
-            self.values |= {(name, hook): queue[hook] for hook in reversed(HOOKS)}
+            self.values |= {(name, hook): self.queues[name][hook] for hook in reversed(HOOKS)}
 
     def known(self, queue: str, attribute: str) -> Setting | None:
         return next((each for each in self._known if (each.queue, each.attribute) == (queue, attribute)), None)
@@ -104,6 +110,23 @@ class Survey:
         found = {host: strip(values[step], self._scripts(step)) for host, values in configurations if step in values}
         commands = {host: "" if is_none(command) else command for host, command in found.items()}
         return {host: command for host, command in commands.items() if command != (host and commands.get("", ""))}
+
+    def health_changes(self, cell: Cell, sensor: str) -> list[Change]:
+        """Return what gives the cell this load sensor, or with "" none of ours, in the order of installing."""
+        changes = [Change("", RESOURCE, sensor_settings.defined_resource(cell), DEFINITION * bool(sensor))]
+        for name, attribute in ((name, attribute) for name in self.queues for attribute in IN_A_QUEUE):
+            now, is_served = self.queues[name][attribute], sensor and (name, "prolog") in self.values
+            then = (
+                sensor_settings.with_our_entry(attribute, now) if is_served else sensor_settings.without_our_entry(now)
+            )
+            if sensor_settings.entries(then) != sensor_settings.entries(now):
+                changes.append(Change(name, attribute, now, then))
+        for host, values in self.configurations.items():
+            if not host or "load_sensor" in values:  # A host's own setting replaces the cluster's.
+                now = values.get("load_sensor", "")
+                then = sensor_settings.with_only(sensor, now, [f"{place}/sensor" for place in self._places])
+                changes.append(Change("", "load_sensor", now, then, host))
+        return [change for change in changes if change.before != change.after]
 
     def _scripts(self, attribute: str) -> tuple[str, ...]:
         return tuple(f"{place}/{_SCRIPT_OF[attribute]}" for place in self._places)
@@ -130,7 +153,9 @@ def plan_install(cell: Cell, home: Home, options: Options) -> Plan:
     )
     if timeout := re.search(r"(?i)\bjsv_timeout=(\d+)", survey.cluster.get("qmaster_params", "")):
         installation = installation._replace(jsv_timeout=int(timeout[1]))
-    changes = []
+    has_health = options.health if options.health is not None else not previous or previous.has_health is not False
+    installation = installation._replace(has_health=has_health)
+    changes = survey.health_changes(cell, f"{scripts}/sensor" * has_health)[:: 1 if has_health else -1]
     for (queue, attribute), value in survey.values.items():
         original = survey.original(queue, attribute)
         installed = _installed(installation, survey, attribute, original, has_jsv)
@@ -144,7 +169,7 @@ def plan_install(cell: Cell, home: Home, options: Options) -> Plan:
     changes += _mailer_changes(survey, previous, installation)
     allowed = installation.setting("jsv_allowed_mod")
     noticed = differences(installation, allowed.installed if allowed else survey.values["", "jsv_allowed_mod"])
-    return Plan(cell, home, installation, changes, _warnings(installation, home), noticed, env.copy_of)
+    return Plan(cell, home, installation, changes, _warnings(installation, home, survey), noticed, env.copy_of)
 
 
 def plan_uninstall(cell: Cell, home: Home) -> Plan:
@@ -152,8 +177,9 @@ def plan_uninstall(cell: Cell, home: Home) -> Plan:
     survey = Survey(cell, previous, previous.scripts)
     changes = [Change(*place, value, survey.original(*place)) for place, value in survey.values.items()]
     changes = [each for each in changes if each.before != each.after]
-    installation = previous._replace(settings=[], mailers={})
-    return Plan(cell, home, installation, changes + _mailer_changes(survey, previous, installation))
+    installation = previous._replace(settings=[], mailers={}, has_health=previous.has_health and None)
+    changes = survey.health_changes(cell, "") + changes + _mailer_changes(survey, previous, installation)
+    return Plan(cell, home, installation, changes)
 
 
 def _mailer_changes(survey: Survey, previous: Installation | None, installation: Installation) -> list[Change]:
@@ -167,7 +193,7 @@ def _mailer_changes(survey: Survey, previous: Installation | None, installation:
 def _installed(installation: Installation, survey: Survey, attribute: str, original: str, has_jsv: bool) -> str:
     scripts, capabilities = installation.scripts, installation.engine.capabilities
     if attribute == "shepherd_cmd":
-        return f"{scripts}/shepherd" if capabilities.needs_shepherd_script else original
+        return original if _has_a_security_wrapper(installation.cell, survey) else f"{scripts}/shepherd"
     if attribute == "jsv_url":
         return f"{_jsv_user(original)}{scripts}/jsv" if has_jsv else original
     if attribute == "jsv_allowed_mod":
@@ -198,8 +224,7 @@ def obstacles(cell: Cell, survey: Survey) -> list[str]:
                 f"{host} has a shepherd_cmd of its own, so it would not run ours, which {cell.engine} needs. Remove it "
                 f"with qconf -mconf {host}, and let the cluster's shepherd_cmd choose by host: that one is kept."
             )
-        is_replaced = is_none(survey.original("", "shepherd_cmd"))
-        if is_replaced and cell.bootstrap.get("security_mode", "").lower() in ("afs", "dce"):
+        if _has_a_security_wrapper(cell, survey):
             found.append(
                 f"{cell.engine} needs our shepherd_cmd, which would turn off the AFS or DCE wrapper. "
                 "Set shepherd_cmd to a script that starts that wrapper: it is then kept."
@@ -214,8 +239,26 @@ def obstacles(cell: Cell, survey: Survey) -> list[str]:
     return found
 
 
-def _warnings(installation: Installation, home: Home) -> list[str]:
+def _has_a_security_wrapper(cell: Cell, survey: Survey) -> bool:
+    """Return whether execd starts its shepherds through a wrapper that any shepherd_cmd would replace."""
+    is_secured = cell.bootstrap.get("security_mode", "").lower() in ("afs", "dce")
+    return is_secured and is_none(survey.original("", "shepherd_cmd"))
+
+
+def unserved_hosts(installation: Installation, survey: Survey) -> list[str]:
+    """Return the hosts whose shepherd_cmd is not ours. "" stands for all those that have none of their own."""
+    ours, planned = f"{installation.scripts}/shepherd", installation.setting("shepherd_cmd")
+    own = [host for host, values in survey.hosts.items() if values.get("shepherd_cmd", ours) != ours]
+    return own if planned else ["", *own]
+
+
+def _warnings(installation: Installation, home: Home, survey: Survey) -> list[str]:
     cell, found = installation.cell, []
+    if hosts := unserved_hosts(installation, survey):
+        found.append(
+            f"{hosts[0] or 'the cluster'} keeps its own way to start a shepherd, so parallel tasks there get no "
+            "devices, scratch or SGE_GRANTED_ variables."
+        )
     if jsv := installation.setting("jsv_url"):
         if _jsv_user(jsv.installed) not in ("", "root@", f"{cell.bootstrap.get('admin_user')}@"):
             found.append("the JSV's user cannot read the signing key, so every prolog will ask qmaster.")

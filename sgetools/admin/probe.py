@@ -5,7 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Sequence
 
-from sgetools.admin.doctor import ERROR, WARNING, Finding, Patient
+from sgetools.admin.findings import ERROR, WARNING, Finding
+from sgetools.admin.patient import Patient
 from sgetools.diagnosis.record import Record
 from sgetools.gridengine.cell import CommandFailed
 from sgetools.records.lookup import find_files

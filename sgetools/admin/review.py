@@ -23,6 +23,7 @@ from sgetools.jsv.plugin import HelperFailed
 from sgetools.jsv.policy.rules import parse_policy
 from sgetools.settings.consumables import unknown_consumables
 from sgetools.settings.file import read_settings_file
+from sgetools.settings.host_groups import groups_named
 from sgetools.settings.loading import Settings, parse_settings
 from sgetools.settings.tables import SettingsError, Table
 from sgetools.system.text import suggestion
@@ -76,7 +77,7 @@ def review_settings(draft: str | None) -> Review:
             check()
         except SettingsError as error:
             mistakes.append(str(error))
-    mistakes += [*unknown_consumables(settings, complexes), *_unknown_names(rules)]
+    mistakes += [*unknown_consumables(settings, complexes), *_unknown_names(rules), *_unknown_groups(settings)]
     if os.path.isdir(home.state):
         mistakes += site_files.broken_hooks(home, settings)
         notes += site_files.idle_hooks(home, settings)
@@ -99,6 +100,13 @@ def _unknown_names(rules: list[Table]) -> Iterator[str]:
                 if not fnmatch.filter(known, name := word.partition("@")[0] or "*"):
                     where = f'rule "{rule.values.get("name")}".{key}'
                     yield f"{where}: the cell has no {what} {name}.{suggestion(name, known)}"
+
+
+def _unknown_groups(settings: Settings) -> Iterator[str]:
+    with contextlib.suppress(SgetoolsError):  # There is no cell.
+        known = qconf.names(Cell.from_environment(), "-shgrpl") if (named := groups_named(settings)) else []
+        for name in sorted(named.keys() - set(known)):
+            yield f"{named[name]}: the cell has no host group {name}.{suggestion(name, known)}"
 
 
 def _check_rule(table: Table, complexes: Complexes, directory: str, home: Home) -> None:

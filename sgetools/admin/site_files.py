@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from sgetools.admin import locations
 from sgetools.home.places import Home
 from sgetools.node.hook_files import first_line, hooks_to_try, is_leftover, is_program, obstacle
+from sgetools.settings.hook_work import HookSettings
 from sgetools.settings.loading import Settings
 from sgetools.system.files import list_if_present
 from sgetools.system.privileges import Account
@@ -17,7 +18,7 @@ from sgetools.system.text import suggestion
 
 def broken_hooks(home: Home, settings: Settings) -> Iterator[str]:
     admin_uid = os.stat(home.state).st_uid
-    for step, configured in settings.site_hooks.items():
+    for step, configured in _directories(settings):
         names = _hook_names(home, step)
         for name, path, hook in hooks_to_try(f"{home.path}/{step}.d", names, configured):
             if trouble := obstacle(path, hook, admin_uid):
@@ -26,7 +27,7 @@ def broken_hooks(home: Home, settings: Settings) -> Iterator[str]:
 
 def idle_hooks(home: Home, settings: Settings) -> Iterator[str]:
     """Scripts that are passed over in silence."""
-    for step, configured in settings.site_hooks.items():
+    for step, configured in _directories(settings):
         for name in _hook_names(home, step):
             path = f"{home.path}/{step}.d/{name}"
             if (
@@ -48,6 +49,10 @@ def closed_to_the_jsv(path: str, home: Home, needs: int = os.R_OK) -> str:
         return ""
     part = locations.closed_to(path, admin, needs)
     return part and f"the JSV runs as the cell's admin user, to whom {part} is closed."
+
+
+def _directories(settings: Settings) -> list[tuple[str, dict[str, HookSettings]]]:
+    return [*settings.site_hooks.items(), ("health", {})]
 
 
 def _hook_names(home: Home, step: str) -> list[str]:

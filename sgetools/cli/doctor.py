@@ -6,7 +6,9 @@ import sys
 
 import click
 
-from sgetools.admin.doctor import ERROR, Finding, Patient, examine
+from sgetools.admin.doctor import examine
+from sgetools.admin.findings import ERROR, Finding
+from sgetools.admin.patient import Patient
 from sgetools.admin.probe import probe
 from sgetools.cli.common import json_option, print_json
 from sgetools.cli.terminal import print_field, styled
@@ -14,6 +16,7 @@ from sgetools.errors import SgetoolsError
 from sgetools.gridengine.cell import Cell
 from sgetools.home.places import Home
 from sgetools.system.text import printable
+from sgetools.views.columns import format_time
 
 
 @click.command("doctor")
@@ -36,5 +39,7 @@ def command(probing: bool, timeout: float, qsub_options: tuple[str, ...], as_jso
         for finding in findings:
             level = styled(finding.level, fg="red" if finding.level == ERROR else "yellow", bold=True)
             click.echo(f"{level}: {printable(finding.problem)}")
-            print_field("fix", finding.fix, width=4)
+            if finding.since:
+                print_field("since", format_time(finding.since), width=5)
+            print_field("fix", finding.fix, width=5)
     sys.exit(max((2 if finding.level == ERROR else 1 for finding in findings), default=0))

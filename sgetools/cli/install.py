@@ -25,6 +25,7 @@ dry_run_option = click.option("--dry-run", "-n", is_flag=True, help="Show the ch
 @click.option("--jsv/--no-jsv", default=None, help="Whether to set the cell's JSV. The first install does.")
 @click.option("--epilog/--no-epilog", default=None, help="Without our epilog, the watcher does its work.")
 @click.option("--mailer/--no-mailer", default=None, help="Put the reason and the advice into mail about a job.")
+@click.option("--health/--no-health", default=None, help="Whether a load sensor takes sick hosts out. Usually it does.")
 @click.option("--scripts-dir", metavar="DIR", help="Put the entry scripts and their code here, say on a local disk.")
 @click.option(
     "--env-program",
@@ -38,6 +39,7 @@ def command(
     jsv: bool | None,
     epilog: bool | None,
     mailer: bool | None,
+    health: bool | None,
     scripts_dir: str | None,
     env_program: str | None,
 ) -> None:
@@ -45,14 +47,18 @@ def command(
     names = [name for option in queues for name in option.split(",")]
     scripts, env = (path and os.path.abspath(path) for path in (scripts_dir, env_program))
     plan = plan_install(
-        Cell.from_environment(), Home.from_environment(), Options(names, jsv, scripts, env, epilog, mailer)
+        Cell.from_environment(), Home.from_environment(), Options(names, jsv, scripts, env, epilog, mailer, health)
     )
     click.echo(printable(f"Files go to {plan.home.path}, and are run with {plan.installation.python}."))
     if agree(plan, yes, dry_run):
-        install(plan, lambda seconds: click.echo(f"Waiting {seconds:.0f} s for every execd to learn of shepherd_cmd."))
+        install(plan, announce_wait)
         click.echo(
             "Installed. Now start or restart `sgetools watch` on each execution host, and run `sgetools doctor`."
         )
+
+
+def announce_wait(seconds: float, purpose: str) -> None:
+    click.echo(f"Waiting up to {seconds:.0f} s for {purpose}.")
 
 
 def agree(plan: Plan, yes: bool, dry_run: bool) -> bool:

@@ -33,9 +33,15 @@ class JobNotes(NamedTuple):
     """The variables that name its devices and its scratch directory."""
     slave_rules: SlaveRules = USUAL_RULES
     stdout_offset: int = 0
+    slave_slots: int = 0
+    """The job's slots here, on a host that is not its master."""
+    added: tuple[str, ...] = ()
+    """The names of the variables that the site's hooks have added."""
 
     def granted(self, spool: JobSpool) -> dict[str, float]:
-        """Return each consumable's total on the job's master host."""
+        """Return each consumable's total on this host."""
+        if self.slave_slots:
+            return self.requests.granted(self.slave_slots, is_master=False)
         return self.requests.granted(spool.host_slots, self.slave_rules)
 
     def variables(self, spool: JobSpool) -> dict[str, str]:
@@ -47,6 +53,7 @@ class JobNotes(NamedTuple):
 def write_notes(spool: JobSpool, notes: JobNotes) -> None:
     fields = notes._asdict() | {
         "requests": notes.requests.dumps(),
+        "added": " ".join(notes.added),
         "slave_rules": "".join(str(int(rule)) for rule in notes.slave_rules),
     }
     del fields["provided"]
@@ -62,8 +69,9 @@ def read_notes(spool: JobSpool) -> JobNotes | None:
     provided = {key[1:]: value for key, value in fields.items() if key.startswith("$")}
     requests, offset = Requests.loads(fields["requests"]), int(fields["stderr_offset"])
     rules = SlaveRules(*(digit == "1" for digit in fields.get("slave_rules", "")))
-    notes = JobNotes(fields["owner"], requests, offset, fields["refusal"], fields["source"], provided, rules)
-    return notes._replace(stdout_offset=int(fields.get("stdout_offset", 0)))
+    head = fields["owner"], requests, offset, fields["refusal"], fields["source"]
+    numbers = int(fields.get("stdout_offset", 0)), int(fields.get("slave_slots", 0))
+    return JobNotes(*head, provided, rules, *numbers, tuple(fields.get("added", "").split()))
 
 
 def signed_notes(spool: JobSpool, key: bytes, environment: list[bytes]) -> JobNotes | None:

@@ -24,6 +24,8 @@ class Capabilities(NamedTuple):
     """`min_uid` and `min_gid` apply to a hook's user, root included."""
     needs_shepherd_script: bool = False
     """Its shepherd cannot start hooks for some jobs until our `shepherd` script has corrected their `config`."""
+    waits_for_sensors: bool = True
+    """execd stands still until a load sensor has answered."""
     request_switches: tuple[str, ...] = ("l_hard",)
     """What `jsv_allowed_mod` calls `qalter -l`."""
     queue_switches: tuple[str, ...] = ("q_hard", "masterq")
@@ -41,6 +43,7 @@ _CLUSTER_SCHEDULER = Capabilities(
     assigns_ids=True,
     doubles_backslashes=False,
     needs_shepherd_script=True,
+    waits_for_sensors=False,
     request_switches=("global_l_hard", "master_l_hard", "slave_l_hard"),
     queue_switches=("global_q_hard", "master_q_hard", "slave_q_hard"),
     soft_switches=("global_l_soft", "global_q_soft"),

@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sgetools.gridengine.cell import Cell
+from sgetools.gridengine.health import OUT, health_in_alarm
 from sgetools.gridengine.inventory import capacities_of, show_all
 from sgetools.gridengine.qconf import GLOBAL
 from sgetools.gridengine.xml import number, parse_xml
+
+IS_OUT = "!"
 
 
 class Host(NamedTuple):
@@ -30,6 +33,11 @@ class QueueInstance(NamedTuple):
     slots_reserved: int
     slots_total: int
     messages: list[str]
+
+    @property
+    def letters(self) -> str:
+        """qstat's, and IS_OUT if our load sensor has closed it."""
+        return self.state + IS_OUT * any(health_in_alarm(text).state == OUT for text in self.messages)
 
 
 def fetch_hosts(cell: Cell, timeout: float) -> list[Host]:
@@ -61,7 +69,9 @@ def parse_queue_instances(text: str) -> list[QueueInstance]:
     for element in parse_xml(text).iter("Queue-List"):
         queue, _, host = element.findtext("name", "").partition("@")
         used, reserved, total = (int(number(element.findtext(f"slots_{kind}"))) for kind in ("used", "resv", "total"))
-        texts = (child.text or "" for child in element if child.tag in ("message", "load_alarm_reason"))
+        texts = (
+            child.text or "" for child in element if child.tag in ("message", "load_alarm_reason", "load-alarm-reason")
+        )
         messages = list(dict.fromkeys(" ".join(text.split()) for text in texts))
         instances.append(QueueInstance(queue, host, element.findtext("state", ""), used, reserved, total, messages))
     return instances

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from sgetools.gridengine import qconf
 from sgetools.gridengine.attributes import is_none, parse_attributes, split_overrides
 from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.complexes import Complex, parse_complexes, parse_resource_list
+from sgetools.gridengine.health import HEALTH
 from sgetools.gridengine.xml import number
 
 Objects = dict[str, dict[str, str]]
@@ -35,7 +36,7 @@ def fetch_inventory(cell: Cell) -> Inventory:
     """qmaster gets a request for each host and for each other object, and none for a job."""
     queues, quotas = qconf.queues(cell), cell.run("qconf", "-srqs", check=False)
     hosts = show_all(cell, "-se", "hostname", [qconf.GLOBAL, *qconf.names(cell, "-sel")])
-    groups = show_all(cell, "-shgrp", "group_name", qconf.names(cell, "-shgrpl"))
+    groups = fetch_groups(cell)
     environments = show_all(cell, "-sp", "pe_name", _named_in(queues.values(), "pe_list"))
     projects = show_all(cell, "-sprj", "name", _named_in([*queues.values(), *hosts.values()], "projects"))
     guarded = [*queues.values(), *hosts.values(), *environments.values(), *projects.values()]
@@ -45,6 +46,24 @@ def fetch_inventory(cell: Cell) -> Inventory:
     )
     complexes = list(parse_complexes(cell.run("qconf", "-sc")))
     return Inventory(complexes, queues, hosts, groups, environments, projects, usersets, quotas)
+
+
+def fetch_groups(cell: Cell) -> Objects:
+    return show_all(cell, "-shgrp", "group_name", qconf.names(cell, "-shgrpl"))
+
+
+def members_of(groups: Objects) -> dict[str, set[str]]:
+    """Return the hosts of each host group, with those of the groups in it."""
+
+    def hosts_in(group: str, seen: set[str]) -> Iterator[str]:
+        seen.add(group)
+        for name in words_in(groups.get(group, {}).get("hostlist", "")):
+            if not name.startswith("@"):
+                yield name
+            elif name not in seen:
+                yield from hosts_in(name, seen)
+
+    return {group: set(hosts_in(group, set())) for group in groups}
 
 
 def show_all(cell: Cell, option: str, key: str, names: Iterable[str]) -> Objects:
@@ -60,7 +79,8 @@ def show_all(cell: Cell, option: str, key: str, names: Iterable[str]) -> Objects
 
 def resource_values(text: str) -> dict[str, str]:
     """Return a `complex_values` or `load_values` by name. An RSMAP lists its ids in brackets after the amount."""
-    return {} if is_none(text) else parse_resource_list(re.sub(r"\([^)]*\)", "", text))
+    plain = re.sub(rf"\b({HEALTH}=\w+)[^,]*|\([^)]*\)", r"\1", text)  # A check's words are no resources.
+    return {} if is_none(text) else parse_resource_list(plain)
 
 
 def capacities_of(hosts: Objects) -> dict[str, dict[str, float]]:

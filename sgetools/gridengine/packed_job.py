@@ -11,9 +11,10 @@ The fields get the names that `qstat -j -xml` has for them. Those that nothing h
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from sgetools.gridengine.spool import MAX_FILE_BYTES, JobSpool
+from sgetools.gridengine.spool import MAX_FILE_BYTES, Allocation, JobSpool
 from sgetools.gridengine.values import epoch_seconds, parse_number
 from sgetools.system.files import read_if_present
 from sgetools.system.text import decode
@@ -48,7 +49,7 @@ _SHARED_ITEMS = {
     **{f"JB_{name}_list": _named("PN", "path host") for name in ("shell", "stdout_path", "stderr_path", "stdin_path")},
     "JB_job_args": _named("ST", "name"),
     "JB_mail_list": _named("MR", "user host"),
-    "JAT_granted_destin_identifier_list": _named("JG", "- - qhostname - queue"),
+    "JAT_granted_destin_identifier_list": _named("JG", "qname - qhostname slots queue"),
 }
 _START = (
     "int:job_number text:job_name int list list list list list list text text:project text:department text text "
@@ -105,6 +106,12 @@ def read_packed_job(spool: JobSpool) -> Fields | None:
     return job if job and job["JB_job_number"] == spool.job_id else None
 
 
+def shares_of(job: Fields) -> list[Allocation]:
+    """Return the job's slots in each queue instance, as its `pe_hostfile` has them. The master host's come first."""
+    shares = job["JB_ja_tasks"][0]["JAT_granted_destin_identifier_list"]
+    return [Allocation(share["JG_qhostname"], share["JG_slots"], share["JG_qname"]) for share in shares]
+
+
 def time_allowed(job: Fields, host: str) -> tuple[float, float]:
     """Return the job's `h_rt` on a host, and the seconds that its reservation had left at dispatch. inf is none."""
     task = job["JB_ja_tasks"][0]
@@ -115,6 +122,7 @@ def time_allowed(job: Fields, host: str) -> tuple[float, float]:
     return min(limits, default=math.inf), (job["JB_ar"] and task["JAT_wallclock_limit"] / per_second) or math.inf
 
 
+@lru_cache(maxsize=1)  # A hook reads it for several ends.
 def parse_packed_job(data: bytes) -> Fields | None:
     for header, layout in _BY_HEADER.items():
         if data.startswith(header):

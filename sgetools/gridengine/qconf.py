@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from sgetools.gridengine.attributes import parse_attributes, parse_queues
 from sgetools.gridengine.cell import Cell
+from sgetools.gridengine.host_names import own_engine_name, short_name
 from sgetools.gridengine.values import parse_number
 from sgetools.system.text import encode
 
@@ -55,6 +56,16 @@ def seconds_to_reach_execds(configurations: Iterable[Mapping[str, str]]) -> floa
     return interval + min(interval, 5) + 0.5
 
 
+def seconds_to_reach_every_execd(cell: Cell) -> float:
+    return seconds_to_reach_execds([configuration(cell), *host_configurations(cell).values()])
+
+
+def configured_execd_spool(cell: Cell) -> str:
+    """Return this host's spool directory."""
+    settings = configuration(cell) | configuration(cell, own_engine_name(cell))
+    return os.path.join(settings["execd_spool_dir"], short_name(os.uname().nodename))
+
+
 def change_configuration(cell: Cell, host: str, attribute: str, value: str) -> None:
     """Set an attribute of a host's or the global configuration, or with an empty value remove it."""
     values = configuration(cell, host) | {attribute: value}
@@ -66,10 +77,15 @@ def change_queue(cell: Cell, name: str, attribute: str, value: str) -> None:
 
 
 def _load(cell: Cell, option: str, name: str, attributes: Mapping[str, str]) -> None:
+    load(cell, option, name, "".join(f"{key} {value}\n" for key, value in attributes.items()))
+
+
+def load(cell: Cell, option: str, name: str, text: str) -> None:
+    """Give qconf a file of this name and text. -Mconf takes the host from the name."""
     import tempfile  # Late, for the sake of commands that only read.
 
     with tempfile.TemporaryDirectory() as directory:
-        path = os.path.join(directory, name)  # -Mconf takes the host from the file's name.
+        path = os.path.join(directory, name)
         with open(path, "wb") as file:
-            file.write(encode("".join(f"{key} {value}\n" for key, value in attributes.items())))
+            file.write(encode(text))
         cell.run("qconf", option, path)

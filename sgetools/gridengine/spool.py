@@ -26,7 +26,7 @@ _SMALL = 1 << 16
 # The shepherd reads `environment` with fgets into 10000 bytes, and takes what is left of a line as the next one.
 _SHEPHERD_LINE = 9999
 _LOGIN_DAEMONS = {"QRSH": "rsh", "QRLOGIN": "rlogin", "QLOGIN": "qlogin"}
-_UNIQUE_NAME = re.compile(r"\d+\.\d+\.\d+\.[1-9]\d{0,7}", re.ASCII)
+_UNIQUE_NAME = re.compile(r"\d+\.\d+\.\d+\.(?:0|[1-9]\d{0,7})", re.ASCII)
 
 
 class Usage(NamedTuple):
@@ -102,7 +102,11 @@ class JobSpool:
     @property
     def unique_name(self) -> str:
         """Job, task, dispatch and shepherd, which only the engine can choose."""
-        return f"{self.task}.{self.dispatched}.{self.number('pid')}"
+        return self.name_under(self.number("pid"))
+
+    def name_under(self, shepherd: int) -> str:
+        """Return the `unique_name`, for a shepherd that has yet to write its pid."""
+        return f"{self.task}.{self.dispatched}.{shepherd}"
 
     @property
     def is_array(self) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from sgetools.gridengine.accounting import Entry, parse_entries
 from sgetools.gridengine.accounting_search import horizon, lines_of_jobs
-from sgetools.gridengine.journal import Span
+from sgetools.gridengine.journal import Span, is_compressed
 from sgetools.gridengine.qmaster_log import logged_events
 from sgetools.gridengine.reporting import JobEvent, deletions_since
 from sgetools.history.facts import Facts
@@ -23,6 +23,8 @@ from sgetools.system.text import encode
 
 # Entries are written in about the order in which their attempts ended, but an epilog can hold one up.
 _ACCOUNTING_LAG = 600
+# About 20,000 records.
+_LATEST_BYTES = 6 << 20
 
 
 def read_period(sources: Sources, queue: Queue, since: float, owners: Sequence[str] = ()) -> Iterator[Job]:
@@ -48,6 +50,22 @@ def read_spans(sources: Sources, queue: Queue, spans: Sequence[Span], since: flo
     """Return the jobs in the queue, in these parts of accounting, and in the other sources since then, by number."""
     entries = _scan(sources, spans, lambda block: block.split(b"\n"))
     return _jobs(sources, queue, entries, events_by_job(sources, since), since)
+
+
+def latest_spans(sources: Sources, since: float = 0) -> tuple[list[Span], bool]:
+    """Return the end of accounting, from that time at the earliest, and whether its size has cut it short."""
+    spans: list[Span] = []
+    left = _LATEST_BYTES
+    for path, start, size in reversed(sources.accounting.spans_since(since)):
+        if left <= 0 or (is_compressed(path) and 10 * size > left):
+            return spans, True
+        spans.insert(0, Span(path, 0 if is_compressed(path) else max(start, size - left), size))
+        left -= 10 * size if is_compressed(path) else size - start
+    return spans, left < 0
+
+
+def read_entries(sources: Sources, spans: Sequence[Span]) -> Iterator[Entry]:
+    return (entry for own in _scan(sources, spans, lambda block: block.split(b"\n")).values() for entry in own)
 
 
 def events_by_job(sources: Sources, since: float) -> dict[int, list[JobEvent]]:

@@ -11,7 +11,7 @@ from sgetools.gridengine import hosts, job_list, qconf
 from sgetools.gridengine.cell import Cell, QmasterUnreachable
 from sgetools.gridengine.complexes import Complexes, parse_complexes
 from sgetools.gridengine.hosts import Host, QueueInstance
-from sgetools.gridengine.inventory import Inventory, fetch_inventory
+from sgetools.gridengine.inventory import Inventory, fetch_groups, fetch_inventory, members_of
 from sgetools.gridengine.job_details import JobDetails, fetch_many_details
 from sgetools.gridengine.reservations import Reservation, fetch_reservations
 from sgetools.gridengine.verification import Verdict, fetch_verdicts
@@ -89,6 +89,9 @@ class Qmaster:
 
     def hosts(self) -> list[Host]:
         return self._ask(lambda cell: hosts.fetch_hosts(cell, _PATIENT), [])
+
+    def host_groups(self) -> dict[str, set[str]]:
+        return self._ask(lambda cell: members_of(fetch_groups(cell)), {})
 
     def queue_instances(self) -> list[QueueInstance]:
         return self._ask(lambda cell: hosts.fetch_queue_instances(cell, _PATIENT), [])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import os
 import pwd
 from collections.abc import Callable, Sequence
@@ -19,6 +20,7 @@ from sgetools.records.reruns import UserState
 from sgetools.records.snapshots import read_snapshot
 from sgetools.records.store import RecordStore
 from sgetools.settings.loading import Settings, load_settings
+from sgetools.system.text import suggestion
 
 
 class Sources:
@@ -79,8 +81,13 @@ class Sources:
         return os.path.join(self.qmaster.configuration().get("execd_spool_dir", "/nonexistent"), short_name(host))
 
     def host_patterns(self, patterns: Sequence[str]) -> list[str]:
-        """Return the patterns, and for those that are a host's alias qmaster's name of it."""
-        return [*patterns, *(engine_name(self.cell, pattern) for pattern in patterns if self.cell)]
+        """Return the patterns, and qmaster's names for those that are a host's alias or a host group."""
+        named = [pattern for pattern in patterns if pattern.startswith("@")]
+        groups = self.qmaster.host_groups() if named else {}
+        for name in (name for name in named if not (self.qmaster.is_away or fnmatch.filter(groups, name))):
+            raise SgetoolsError(f"the cell has no host group {name}.{suggestion(name, groups)}")
+        members = (host for name in named for group in fnmatch.filter(groups, name) for host in groups[group])
+        return [*patterns, *members, *(engine_name(self.cell, pattern) for pattern in patterns if self.cell)]
 
     @cached_property
     def settings(self) -> Settings | None:

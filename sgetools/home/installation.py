@@ -40,6 +40,8 @@ class Installation(NamedTuple):
     jsv_timeout: float = USUAL_JSV_TIMEOUT
     mailers: dict[str, str] = {}
     """The site's mailers that ours are in front of, by the names of our scripts."""
+    has_health: bool | None = None
+    """Whether the cell has our load sensor. None after an install by a release that had none."""
 
     @property
     def cell(self) -> Cell:

@@ -24,6 +24,12 @@ class Home:
         self.optional_prolog = f"{self.state}/optional-prolog"
         self.optional_jsv = f"{self.state}/optional-jsv"
         self.parallel_environments = f"{self.state}/pe"
+        self.host_groups = f"{self.state}/host-groups"
+        self.blanks = f"{self.state}/blanks"
+        self.checks = f"{path}/health.d"
+        self.sensors = f"{self.state}/sensors"
+        self.resumed = f"{self.state}/resumed"
+        self.failing_hosts = f"{self.state}/failing-hosts"
         self.jsv_log = f"{self.state}/jsv.log"
 
     @classmethod
@@ -58,6 +64,10 @@ class NodeState:
         self.device_lock = f"{self.path}/devices.lock"
         self.scratch_leases = f"{self.path}/scratch"
         self.mandatory_prolog = f"{self.path}/mandatory-prolog"
+        self.blanks = f"{self.path}/blanks"
+        self.gpu_uuids = f"{self.path}/gpu-uuids"
+        self.health = f"{self.path}/health"
+        self.suspects = f"{self.health}/suspects"
         self.owed_epilogs = f"{self.path}/epilogs"
         self.stranded = f"{self.path}/stranded"
         self.watcher_memory = f"{self.path}/watcher.json"

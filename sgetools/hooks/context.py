@@ -8,6 +8,7 @@ import signal
 from sgetools.gridengine.spool import JobSpool
 from sgetools.home.places import Home, NodeState
 from sgetools.records.store import RecordStore
+from sgetools.settings.host_groups import with_hosts_for_groups
 from sgetools.settings.loading import Settings, last_hook_timeout, load_settings
 from sgetools.settings.markers import mark_prolog_needs
 from sgetools.system.privileges import Account, acting_as
@@ -18,7 +19,7 @@ class HookContext:
     """Inside its block, files are touched with the admin user's rights and the clock is running."""
 
     def __init__(self, home: str, shepherd: str) -> None:
-        self.home = Home(home)
+        self.home, self.shepherd = Home(home), int(shepherd)
         # The shepherd works in the job's spool directory. Unlike the environment, no user can change that.
         self.spool = spool = JobSpool(os.readlink(f"/proc/{shepherd}/cwd"))
         self.node = NodeState(spool.execd_spool)
@@ -37,6 +38,7 @@ class HookContext:
             self.home, node.last_good_settings, remember=True, cache=node.parsed_settings, check_edits=self._check
         )
         mark_prolog_needs(self.settings, self.home, node)
+        self.settings = with_hosts_for_groups(self.settings, self.home)
         self.store = RecordStore(self.settings.records)
         set_time_limit(self.settings.hook_timeout)
         return self

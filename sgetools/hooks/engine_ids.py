@@ -26,7 +26,7 @@ def ids_from_the_engine(context: HookContext, notes: JobNotes, lines: list[bytes
     requested = {request.name: request for request in notes.requests.items if request.origin != "default"}
     names = [kind.name for kind in context.settings.devices if kind.name in requested and granted.get(kind.name)]
     ids = ids_in_environment([name for name in names if complexes.type_of(name) in ("RSMAP", "")], lines)
-    if not (spool.spans_hosts and any(requested[name].consumable != "JOB" for name in ids)):
+    if not ((spool.spans_hosts or notes.slave_slots) and any(requested[name].consumable != "JOB" for name in ids)):
         return ids
     # On every host the variable has the ids of the job's last host.
     from sgetools.gridengine.job_details import fetch_many_details

@@ -96,7 +96,7 @@ def _site_hooks(context: HookContext, record: Record | None) -> int:
     variables = job_variables(spool, notes, (notes and notes.owner) or owner_of(spool))
     variables |= outcome_variables(usage.exit_status if usage else None, record, f"{spool.path}/{SPOOL_COPY}")
     try:
-        run_site_hooks(context.home, context.settings, context.admin, "epilog", variables)
+        run_site_hooks(context.home, context.node, context.settings, context.admin, "epilog", variables)
     except Refusal as refusal:
         status, words = decide(refusal, context.node, spool, context.settings.max_requeues)
         tell(f"job {spool.job_id}: {words}")

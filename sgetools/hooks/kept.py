@@ -45,7 +45,7 @@ def run_kept(context: HookContext, step: str, shepherd: str, words: Sequence[str
         environment = {k: v for k, v in environment.items() if not _UNSAFE.match(k) and not is_locale_path(f"{k}={v}")}
     account = Account.named(pwd.getpwnam(user).pw_name)
     set_time_limit(0)  # It had no time limit before.
-    return run_program([path, *words[1:]], environment, account, None, directory=None) or 0
+    return run_program([path, *words[1:]], environment, account, None, directory=None).status or 0
 
 
 def _expand_inherited(spool: JobSpool, cell: Cell, command: str, relayed: Sequence[str]) -> list[str]:

@@ -49,6 +49,10 @@ def _work(answering: int, home: str, shepherd: str, step: str, *kept: str) -> No
                 from sgetools.hooks.prolog import run_prolog
 
                 verdict = run_prolog(context)
+            elif step == "task":
+                from sgetools.hooks.task import run_task
+
+                verdict = run_task(context)
             else:
                 from sgetools.hooks.epilog import run_epilog
 

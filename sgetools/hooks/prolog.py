@@ -13,10 +13,13 @@ from sgetools.hooks.deadline import deadline_variable
 from sgetools.hooks.environment import set_variables
 from sgetools.hooks.hook_variables import job_variables
 from sgetools.node import judged
+from sgetools.node.host_state import fault_unknown_to_the_scheduler, sent_back_for
 from sgetools.node.job_output import fifo_streams, own_path, tell
 from sgetools.node.owed_epilog import OwedEpilog, write_owed
-from sgetools.node.refusal import ERROR_STATUS, Refusal, decide, turn_away
-from sgetools.system.processes import set_time_limit
+from sgetools.node.refusal import ERROR_STATUS, REQUEUE_STATUS, Refusal, decide, turn_away
+from sgetools.node.suspects import Suspect
+
+_NO_NOTES = JobNotes("", Requests(), source="")
 
 
 def run_prolog(context: HookContext) -> int:
@@ -33,31 +36,52 @@ def run_prolog(context: HookContext) -> int:
     try:
         if notes := _establish(context, lines):
             write_notes(spool, notes)
+        fault, can_go_back = fault_unknown_to_the_scheduler(context.node), not spool.config("qrsh_control_port")
+        if fault and can_go_back and _host_is_at_fault(context, None):
+            words = sent_back_for(f"{spool.host} is out of service: {fault}")
+            return _give_up(context, notes or _NO_NOTES, REQUEUE_STATUS, words)
+        if notes:
             if any(map(notes.granted(spool).get, settings.unserved)):
                 raise Refusal(f"the site's settings have a mistake ({settings.problem})", requeue=True)
-            if provided := _devices(context, notes, lines) | _scratch(context, notes):
+            if provided := _provide(context, notes, lines):
                 write_notes(spool, notes := notes._replace(provided=provided))
-            variables = _site_hooks(context, notes, variables) | variables | notes.variables(spool)
+            if added := _site_hooks(context, notes, variables):
+                write_notes(spool, notes := notes._replace(added=tuple(added)))
+            variables = added | variables | notes.variables(spool)
     except Refusal as refusal:
-        return _refuse(context, refusal, notes or JobNotes("", Requests(), source=""))
+        return _refuse(context, refusal, notes or _NO_NOTES)
     _leave_work_for_the_end(context, notes)
     set_variables(spool, lines, variables | deadline_variable(spool, notes))
     return 0
 
 
 def _refuse(context: HookContext, refusal: Refusal, notes: JobNotes) -> int:
-    spool, settings = context.spool, context.settings
+    spool = context.spool
     write_notes(spool, notes._replace(refusal=str(refusal)))
     if turn_away(refusal, spool, notes.owner or spool.config("job_owner")):
         from sgetools.hooks.epilog import run_epilog
+        from sgetools.node.sensor_calls import ask_sensor
 
+        if refusal.suspect:
+            ask_sensor(context.home, context.node, refusal.suspect)
         run_epilog(context)
         return ERROR_STATUS
+    if refusal.suspect and _host_is_at_fault(context, refusal.suspect):
+        return _give_up(context, notes, REQUEUE_STATUS, sent_back_for(str(refusal)))  # This is not counted.
+    return _give_up(context, notes, *decide(refusal, context.node, spool, context.settings.max_requeues))
+
+
+def _host_is_at_fault(context: HookContext, suspect: Suspect | None) -> bool:
+    from sgetools.node.sensor_calls import hold_for_sensor
+
+    return hold_for_sensor(context.home, context.node, suspect)
+
+
+def _give_up(context: HookContext, notes: JobNotes, status: int, words: str) -> int:
     _leave_work_for_the_end(context, notes)
-    status, words = decide(refusal, context.node, spool, settings.max_requeues)
-    write_notes(spool, notes._replace(refusal=words))
-    if not settings.tell_user:  # Otherwise the epilog does.
-        tell(f"job {spool.job_id} was not started: {words}")
+    write_notes(context.spool, notes._replace(refusal=words))
+    if not context.settings.tell_user:  # Otherwise the epilog does.
+        tell(f"job {context.spool.job_id} was not started: {words}")
     return status
 
 
@@ -98,30 +122,18 @@ def _signed(context: HookContext, lines: list[bytes]) -> JobNotes | None:
         return None  # Without the key nothing is signed.
 
 
-def _devices(context: HookContext, notes: JobNotes, lines: list[bytes]) -> dict[str, str]:
-    spool, kinds = context.spool, context.settings.devices
-    if not kinds:
+def _provide(context: HookContext, notes: JobNotes, lines: list[bytes]) -> dict[str, str]:
+    spool, settings = context.spool, context.settings
+    if not (settings.devices or settings.scratch):
         return {}
-    from sgetools.node.devices import Devices
+    from sgetools.hooks.provision import provide_devices, provide_scratch
+    from sgetools.node.leases import new_lease
 
-    by_engine, granted = {}, notes.granted(spool)
-    if any(b"SGE_HGR_" in line for line in lines):
-        from sgetools.hooks.engine_ids import ids_from_the_engine
-
-        by_engine = ids_from_the_engine(context, notes, lines)
-    return Devices(context.node, kinds, spool.host).assign(spool, notes.owner, granted, by_engine)
-
-
-def _scratch(context: HookContext, notes: JobNotes) -> dict[str, str]:
-    if not (settings := context.settings.scratch):
-        return {}
-    size = notes.granted(context.spool).get(settings.resource, 0)
-    if not (size or settings.every_job):
-        return {settings.variable: ""}  # `qsub -V` from another job would pass that job's on.
-    from sgetools.node.scratch import COMMAND_TIMEOUT, make_scratch
-
-    set_time_limit(context.settings.hook_timeout + COMMAND_TIMEOUT)
-    return {settings.variable: make_scratch(settings, context.node, context.spool, notes.owner, size)}
+    needs_a_device = any(notes.granted(spool).get(kind.name) for kind in settings.devices)
+    if needs_a_device and len(spool.config_values.get("add_grp_id", ())) > 1:
+        raise Refusal("a line of its arguments hides which group its processes will have", requeue=False)
+    lease = new_lease(spool, notes.owner, context.shepherd)
+    return provide_devices(context, notes, lease, lines) | provide_scratch(context, notes, lease)
 
 
 def _site_hooks(context: HookContext, notes: JobNotes, more: dict[str, str]) -> dict[str, str]:
@@ -130,4 +142,4 @@ def _site_hooks(context: HookContext, notes: JobNotes, more: dict[str, str]) -> 
     from sgetools.node.site_hooks import run_site_hooks
 
     variables = job_variables(context.spool, notes, notes.owner) | more
-    return run_site_hooks(context.home, context.settings, context.admin, "prolog", variables)
+    return run_site_hooks(context.home, context.node, context.settings, context.admin, "prolog", variables)

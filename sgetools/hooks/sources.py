@@ -1,4 +1,4 @@
-"""Where the prolog learns a job's requests other than from the JSV's signature."""
+"""Where a hook learns a job's requests other than from the JSV's signature."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from sgetools.gridengine.complexes import Complex, Complexes
 from sgetools.gridengine.schedule import Debit, latest_debits
 from sgetools.gridengine.spool import JobSpool
 from sgetools.gridengine.values import format_exact_bytes, format_plain
-from sgetools.home.complex_cache import current_complexes
+from sgetools.home.complex_cache import current_complexes, read_cached
 from sgetools.home.installation import read_installation
 from sgetools.hooks.context import HookContext
 from sgetools.node.attempt_setup import owner_of
@@ -54,6 +54,23 @@ def from_schedule(context: HookContext) -> JobNotes | None:
             text = format_exact_bytes(amount) if entry.type == "MEMORY" else format_plain(amount)
             requests.setdefault(entry.name, Request(entry.name, entry.consumable, "global", text))
     return JobNotes(owner, Requests(tuple(requests.values())), source="schedule")
+
+
+def from_packed_job(context: HookContext) -> JobNotes:
+    """For a host that is not the job's master, where nothing else has the job's slots."""
+    from sgetools.gridengine.packed_job import read_packed_job, shares_of
+    from sgetools.gridengine.submitted_job import submitted_job
+
+    spool = context.spool
+    if not (job := read_packed_job(spool)):
+        raise SgetoolsError("execd's copy of the job cannot be read")
+    shares = shares_of(job)
+    if not (slots := sum(share.slots for share in shares if share.host.lower() == spool.host.lower())):
+        raise SgetoolsError(f"the job has no slots on {spool.host}")
+    hard, complexes = submitted_job(job).requests, read_cached(context.home)[0]
+    if not all(complexes.get(name) for requests in hard.values() for name in requests):
+        complexes = current_complexes(context.home, read_installation(context.home).cell, 0)[0]
+    return JobNotes(job["JB_owner"], resolve_requests(hard, complexes, job["JB_ar"]), source="execd", slave_slots=slots)
 
 
 def slave_rules(context: HookContext) -> SlaveRules:

@@ -13,7 +13,10 @@ from sgetools.errors import SgetoolsError
 from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.complexes import Complexes
 from sgetools.home.complex_cache import current_complexes, read_cached
+from sgetools.home.host_groups import age_of_groups, refresh_groups
 from sgetools.home.places import Home
+from sgetools.settings.host_groups import groups_named
+from sgetools.settings.loading import load_settings
 
 log = logging.getLogger("sgetools.jsv")
 
@@ -46,7 +49,10 @@ class FreshComplexes:
         while True:
             try:
                 self._adopt(*current_complexes(self._home, self._cell, max_age))
-            except SgetoolsError as error:
+                # For the execution hosts that may not ask qmaster themselves.
+                if age_of_groups(self._home) > _ASK_AFTER and groups_named(load_settings(self._home)):
+                    refresh_groups(self._home)
+            except (SgetoolsError, OSError) as error:
                 log.warning("cannot refresh the complexes: %s", error)
             time.sleep(_SHORTEST_PAUSE)
             max_age = 0 if self._hurry.wait(_LOOK_EVERY - _SHORTEST_PAUSE) else _ASK_AFTER

@@ -8,26 +8,27 @@ import pwd
 import time
 from collections.abc import Mapping, Sequence
 
-from sgetools.gridengine.spool import JobSpool
+from sgetools.gridengine.spool import JobSpool, shepherd_in
 from sgetools.home.places import NodeState
 from sgetools.node.discovery import Device, inventory
 from sgetools.node.leases import (
     Lease,
     dead_among,
-    new_lease,
+    has_holder,
     read_lease,
     read_leases,
     without_processes,
     write_lease,
 )
 from sgetools.node.refusal import Refusal
+from sgetools.node.suspects import DEVICE, Suspect
 from sgetools.settings.hook_work import DeviceSettings
 from sgetools.system.files import remove_if_present
 from sgetools.system.locks import locked
 from sgetools.system.privileges import ROOT, acting_as
 
-# The last job's processes may still be letting go of a device.
-_SHORTAGE_WAIT = 2
+# The last job's processes may still be letting go of a device. A parallel task cannot go back to the queue instead.
+_SHORTAGE_WAIT, _SHORTAGE_WAIT_OF_A_TASK = 2, 10
 
 
 class Devices:
@@ -38,23 +39,32 @@ class Devices:
 
     def of_kind(self, name: str) -> list[Device]:
         if name not in self._inventories:
-            self._inventories[name] = inventory(self._kinds[name], self._host)
+            kind, uuids = self._kinds[name], None
+            if kind.discover == "nvidia":
+                from sgetools.node.gpu_uuids import read_uuids
+
+                uuids = read_uuids(self._node)
+            self._inventories[name] = inventory(kind, self._host, uuids=uuids)
         return self._inventories[name]
 
-    def assign(
-        self, spool: JobSpool, owner: str, granted: Mapping[str, float], by_engine: Mapping[str, list[str]]
-    ) -> dict[str, str]:
-        """Give a job its devices, and return its variables. `by_engine` has the ids that the engine chose itself."""
+    def usable(self, name: str) -> list[Device]:
+        """Return the devices whose files are there. A driver may make those of a discovered one at its first use."""
+        kind, devices = self._kinds[name], self.of_kind(name)
+        if kind.discover and not kind.enforce:
+            return devices
+        with acting_as(ROOT):
+            return [device for device in devices if all(map(os.path.exists, device.files))]
+
+    def assign(self, lease: Lease, granted: Mapping[str, float], by_engine: Mapping[str, list[str]]) -> dict[str, str]:
+        """Give devices to the lease's job, and return its variables. `by_engine` has the ids that the engine chose."""
         counts = {name: _count(name, granted.get(name, 0)) for name in self._kinds}
         chosen: dict[str, list[str]] = {}
         if any(counts.values()) or any(kind.enforce for kind in self._kinds.values()):
-            if len(spool.config_values.get("add_grp_id", ())) > 1 and any(counts.values()):
-                raise Refusal("a line of its arguments hides which group its processes will have", requeue=False)
             os.makedirs(self._node.device_leases, exist_ok=True)
-            deadline = time.monotonic() + _SHORTAGE_WAIT
+            deadline = time.monotonic() + (_SHORTAGE_WAIT if shepherd_in(lease.name) else _SHORTAGE_WAIT_OF_A_TASK)
             while True:
                 try:
-                    chosen = self._take(spool, owner, counts, by_engine)
+                    chosen = self._take(lease, counts, by_engine)
                     break
                 except Refusal:
                     if time.monotonic() > deadline:
@@ -62,41 +72,66 @@ class Devices:
                     time.sleep(0.1)
         return {name: value for kind in self._kinds.values() for name, value in self._variables(kind, chosen).items()}
 
+    def let_in(self, task: Lease, job: str) -> None:
+        """Have a parallel task hold what its job holds, so that nothing is taken back while a process of it lives."""
+        if (lease := read_lease(self._node.device_leases, job)) and lease.held:
+            with locked(self._node.device_lock):
+                self._drop_the_dead()
+                if not read_lease(self._node.device_leases, job):
+                    raise Refusal("its job has ended", requeue=False)
+                write_lease(self._node.device_leases, task._replace(held=lease.held))
+                self._set_permissions(strict=False)
+
     def release(self, spool: JobSpool) -> None:
         """Take back a job's devices. If processes of it live on, they are reclaimed when those have ended."""
-        lease = read_lease(self._node.device_leases, spool.unique_name)
-        if lease and without_processes(self._node, [lease]):
-            with locked(self._node.device_lock):
-                self._drop([lease])
+        leases = read_leases(self._node.device_leases, f"{spool.task}.")
+        own = [lease for lease in leases if lease.name == spool.unique_name]
+        if over := without_processes(self._node, own) + dead_among(self._node, [*set(leases) - set(own)]):
+            self.reclaim(over)
 
     def reclaim(self, dead: list[Lease]) -> None:
         with locked(self._node.device_lock):
             self._drop(dead)
 
     def holders(self) -> dict[tuple[str, str], Lease]:
-        """Return the lease on each device that is held, by kind and id."""
-        leases = read_leases(self._node.device_leases)
-        return {(item.partition("=")[0], item.partition("=")[2]): lease for lease in leases for item in lease.held}
+        """Return the lease on each device that is held, by kind and id. A job and its tasks have no common group."""
+        holders: dict[tuple[str, str], Lease] = {}
+        for lease in read_leases(self._node.device_leases):
+            for name, _, id_ in (item.partition("=") for item in lease.held):
+                holders[name, id_] = lease._replace(group=0) if (name, id_) in holders else lease
+        return holders
+
+    def left_behind(self, name: str) -> set[str]:
+        """Return the ids that processes still hold although their job has ended."""
+        with locked(self._node.device_lock):
+            self._drop_the_dead()
+            leases = read_leases(self._node.device_leases)
+        in_use = {item for lease in leases if has_holder(self._node, lease) for item in lease.held}
+        stuck = {item for lease in leases for item in lease.held} - in_use
+        return {id_ for kind, _, id_ in (item.partition("=") for item in stuck) if kind == name}
 
     def _take(
-        self, spool: JobSpool, owner: str, counts: Mapping[str, int], by_engine: Mapping[str, list[str]]
+        self, lease: Lease, counts: Mapping[str, int], by_engine: Mapping[str, list[str]]
     ) -> dict[str, list[str]]:
         with locked(self._node.device_lock):
-            self._drop(dead_among(self._node, read_leases(self._node.device_leases)))
+            self._drop_the_dead()
             holders = self.holders()
             chosen = {name: by_engine.get(name) or self._choose(name, n, holders) for name, n in counts.items() if n}
             if chosen:
                 held = tuple(f"{name}={id_}" for name, ids in chosen.items() for id_ in ids)
-                write_lease(self._node.device_leases, new_lease(spool, owner, held))
+                write_lease(self._node.device_leases, lease._replace(held=held))
             self._set_permissions(strict=bool(chosen))
         return chosen
 
     def _choose(self, name: str, count: int, holders: Mapping[tuple[str, str], Lease]) -> list[str]:
-        free = [device for device in self.of_kind(name) if (name, device.id) not in holders]
+        free = [device for device in self.usable(name) if (name, device.id) not in holders]
         if len(free) < count:
-            have = f"{len(free)} of {len(self.of_kind(name))}"
-            raise Refusal(f"it needs {count} {name}, and {self._host} has {have} free", requeue=True)
+            words = f"it needs {count} {name}, and {self._host} has {len(free)} of {len(self.usable(name))} free"
+            raise Refusal(words, requeue=True, suspect=Suspect(DEVICE, name, {"count": str(count)}))
         return [device.id for device in choose(free, count)]
+
+    def _drop_the_dead(self) -> None:
+        self._drop(dead_among(self._node, read_leases(self._node.device_leases)))
 
     def _drop(self, leases: list[Lease]) -> None:
         for lease in leases:
@@ -117,7 +152,8 @@ class Devices:
 
     def _variables(self, kind: DeviceSettings, chosen: Mapping[str, list[str]]) -> dict[str, str]:
         ids = chosen.get(kind.name, [])
-        if ids and kind.enforce:
+        # A library numbers only the devices that it can use.
+        if ids and (kind.enforce or any(device.has_lost_a_neighbour for device in self.of_kind(kind.name))):
             uuids = {device.id: device.uuid for device in self.of_kind(kind.name)}
             ids = [uuids.get(id_) or id_ for id_ in ids]
         variables = dict.fromkeys(kind.variables, ",".join(ids) or kind.none)

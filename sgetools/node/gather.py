@@ -16,10 +16,12 @@ from sgetools.diagnosis.rules import diagnose
 from sgetools.diagnosis.site_signatures import usable_site_signatures
 from sgetools.grants.job_notes import read_notes
 from sgetools.gridengine.execd_log import CANNOT_START, ExecdEvent, recent_events
+from sgetools.gridengine.failures import REQUEUED
 from sgetools.gridengine.limits import VMEM_LIMITS
 from sgetools.gridengine.spool import JobSpool
 from sgetools.gridengine.trace import complaint_in, kill_was_requested
 from sgetools.home.places import Home, NodeState
+from sgetools.node.host_state import own_fault, sent_back_for
 from sgetools.node.job_script import read_script
 from sgetools.node.kernel_ring import read_kernel_events
 from sgetools.records.abort_reason import dump_record, parse_record
@@ -50,6 +52,9 @@ def read_evidence(spool: JobSpool, attempt: AttemptSetup, more_events: Iterable[
         usage=spool.usage(),  # Last: if this is still there, so were the others.
         has_log=os.path.exists(f"{spool.execd_spool}/messages"),
     )
+    is_wordless = evidence.failed == REQUEUED and not (notes or evidence.usage)  # The prolog had no Python.
+    if is_wordless and (fault := own_fault(NodeState(spool.execd_spool))):
+        evidence = evidence._replace(refusal=sent_back_for(fault))
     with contextlib.suppress(OSError):
         evidence = evidence._replace(ended_at=os.path.getmtime(f"{spool.path}/usage"))
     if not evidence.usage or evidence.usage.exit_status or evidence.kill_requested or not spool.has_our_epilog:

@@ -15,11 +15,13 @@ from sgetools.system.text import decode, encode
 
 # A process's start is known to a clock tick, and the clock may be set while a job runs.
 _CLOCK_TICK, _CLOCK_SLACK = 0.02, 2
+SHARE_LOCK = "sgetools.lock"
+"""In a job's directory on a host that is not its master. Its time tells the attempts of a rerun job apart."""
 
 
 class Lease(NamedTuple):
     name: str
-    """The job's `JobSpool.unique_name`."""
+    """The `JobSpool.unique_name` of a job or a parallel task. A job's share of another host has 0 for its shepherd."""
     boot: str
     group: int
     """The supplementary group of the job's processes, or 0 where they have none."""
@@ -36,9 +38,29 @@ class Lease(NamedTuple):
         return int(self.name.split(".")[2]) / 1000
 
 
-def new_lease(spool: JobSpool, owner: str, held: tuple[str, ...]) -> Lease:
+def new_lease(spool: JobSpool, owner: str, shepherd: int) -> Lease:
+    """Return the lease of a job or a parallel task, with nothing held yet."""
     group = 0 if spool.has_external_login else int(spool.config_number("add_grp_id"))
-    return Lease(spool.unique_name, boot_id(), group, owner, held)
+    return Lease(spool.name_under(shepherd), boot_id(), group, owner, ())
+
+
+def share_lease(job: JobSpool, owner: str) -> Lease:
+    """Return the lease of a job on a host that is not its master, with nothing held yet."""
+    began = os.stat(f"{job.path}/{SHARE_LOCK}").st_mtime_ns // 1_000_000
+    return Lease(f"{job.task}.{began}.0", boot_id(), 0, owner, ())
+
+
+def share_lasts(node: NodeState, share: Lease) -> bool:
+    job = JobSpool(f"{node.execd_spool}/active_jobs/{share.task}")
+    try:
+        return share_lease(job, share.owner).name == share.name and job.is_held_by_execd
+    except FileNotFoundError:
+        return False
+
+
+def has_holder(node: NodeState, lease: Lease) -> bool:
+    """Return whether the engine still runs the job or the task."""
+    return shepherd_is_alive(pid) if (pid := shepherd_in(lease.name)) else share_lasts(node, lease)
 
 
 def write_lease(directory: str, lease: Lease) -> None:
@@ -55,14 +77,15 @@ def read_lease(directory: str, name: str) -> Lease | None:
     return Lease(name, "", 0, "", ()) if os.path.exists(f"{directory}/{name}") else None
 
 
-def read_leases(directory: str) -> list[Lease]:
-    return list(filter(None, (read_lease(directory, name) for name in list_unique_names(directory))))
+def read_leases(directory: str, prefix: str = "") -> list[Lease]:
+    names = (name for name in list_unique_names(directory) if name.startswith(prefix))
+    return list(filter(None, (read_lease(directory, name) for name in names)))
 
 
 def dead_among(node: NodeState, leases: list[Lease]) -> list[Lease]:
     """Return the leases of dead jobs: the host has rebooted, or the shepherd and all the job's processes are gone."""
     boot = boot_id()
-    orphaned = [lease for lease in leases if lease.boot == boot and not shepherd_is_alive(shepherd_in(lease.name))]
+    orphaned = [lease for lease in leases if lease.boot == boot and not has_holder(node, lease)]
     return [lease for lease in leases if lease.boot != boot] + without_processes(node, orphaned)
 
 

@@ -5,16 +5,27 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
-import select
 import signal
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
+from sgetools.node.overhearing import Overhearing
 from sgetools.system.children import abandon, fork
 from sgetools.system.privileges import ROOT, Account, acting_as
 
 SAFE_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 PASSED_DESCRIPTOR = 3
+
+
+class Ended(NamedTuple):
+    status: int | None
+    """128+n after a signal, and None if it was killed at the timeout."""
+    last_line: str = ""
+
+    def in_words(self, timeout: float) -> str:
+        how = f"took longer than {timeout:g} s" if self.status is None else f"exited with status {self.status}"
+        return f"{how}: {self.last_line}" if self.last_line else how
 
 
 def run_program(
@@ -25,12 +36,24 @@ def run_program(
     *,
     directory: str | None = "/",
     passed: int | None = None,
-) -> int | None:
-    """Run a program, and return its exit status, 128+n after a signal, or None if it was killed at the timeout.
+    is_overheard: bool = False,
+    is_silent: bool = False,
+) -> Ended:
+    """Run a program. The descriptor `passed` becomes its PASSED_DESCRIPTOR. `is_overheard` needs a timeout."""
+    ear = Overhearing() if is_overheard else None
+    pid = fork(
+        lambda: _become(command, environment, account, directory, passed, timeout is not None),
+        keep=passed,
+        silent=is_silent,
+        outputs=ear.ends if ear else (),
+    )
+    if ear:
+        ear.let_go()
+    status = _await(pid, timeout, ear.pass_on if ear else time.sleep)
+    return Ended(status, ear.finish() if ear else "")
 
-    The descriptor `passed` becomes its PASSED_DESCRIPTOR.
-    """
-    pid = fork(lambda: _become(command, environment, account, directory, passed, timeout is not None), keep=passed)
+
+def _await(pid: int, timeout: float | None, pause_for: Callable[[float], None]) -> int | None:
     deadline, pause = time.monotonic() + (timeout or 0), 0.0005
     while not (done := os.waitpid(pid, 0 if timeout is None else os.WNOHANG))[0]:
         if time.monotonic() > deadline:
@@ -38,14 +61,10 @@ def run_program(
                 os.killpg(pid, signal.SIGKILL)
             abandon(pid)
             return None
-        select.select([], [], [], pause)
+        pause_for(pause)
         pause = min(1.5 * pause, 0.05)
     status = os.waitstatus_to_exitcode(done[1])
     return status if status >= 0 else 128 - status
-
-
-def outcome(status: int | None, timeout: float) -> str:
-    return f"took longer than {timeout:g} s" if status is None else f"exited with status {status}"
 
 
 def _become(
@@ -61,6 +80,7 @@ def _become(
             os.setsid()
         for number in (signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ, signal.SIGXCPU):  # The entry script ignores them.
             signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
         if passed is not None:
             os.set_inheritable(os.dup2(passed, PASSED_DESCRIPTOR), True)
         account.become()

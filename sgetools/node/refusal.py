@@ -10,6 +10,7 @@ from sgetools.gridengine.failures import AFTER_JOB
 from sgetools.gridengine.spool import JobSpool
 from sgetools.gridengine.task_key import TaskKey
 from sgetools.home.places import NodeState
+from sgetools.node.suspects import Suspect
 from sgetools.system.children import Errand
 from sgetools.system.files import list_if_present, read_if_present, write_atomically
 from sgetools.system.privileges import Account, acting_as
@@ -21,10 +22,10 @@ _CLIENT_WAIT = 5
 
 
 class Refusal(Exception):
-    def __init__(self, reason: str, *, requeue: bool) -> None:
-        """`requeue` if another try, or another host, might do better."""
+    def __init__(self, reason: str, *, requeue: bool, suspect: Suspect | None = None) -> None:
+        """`requeue` if another try, or another host, might do better. `suspect` if this host may be at fault."""
         super().__init__(reason)
-        self.requeue = requeue
+        self.requeue, self.suspect = requeue, suspect
 
 
 def decide(refusal: Refusal, node: NodeState, spool: JobSpool, most: int) -> tuple[int, str]:

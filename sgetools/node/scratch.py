@@ -12,11 +12,12 @@ from sgetools.gridengine.spool import JobSpool, list_unique_names, shepherd_in
 from sgetools.gridengine.values import format_plain
 from sgetools.home.places import NodeState
 from sgetools.node import judged
-from sgetools.node.leases import Lease, dead_among, new_lease, read_lease, write_lease
+from sgetools.node.leases import Lease, dead_among, read_lease, write_lease
 from sgetools.node.refusal import Refusal
+from sgetools.node.suspects import SCRATCH, Suspect
 from sgetools.settings.hook_work import ScratchSettings
 from sgetools.system.children import Errand, fork
-from sgetools.system.files import remove_if_present
+from sgetools.system.files import is_full, remove_if_present
 from sgetools.system.privileges import ROOT, Account, acting_as
 from sgetools.system.processes import pid_exists
 
@@ -27,45 +28,54 @@ _REMOVAL_WAIT = 0.5
 _LONGEST_TRY = 1800
 
 
-def make_scratch(settings: ScratchSettings, node: NodeState, spool: JobSpool, owner: str, size: float) -> str:
+def make_scratch(settings: ScratchSettings, node: NodeState, lease: Lease, size: float, host: str) -> str:
+    """`lease` says whose it will be."""
     # Nobody can guess the name, and so plant something under it first.
-    path = os.path.join(settings.root, f"{spool.task}.{os.urandom(4).hex()}")
-    lease = new_lease(spool, owner, (path, format_plain(size)))
+    path = os.path.join(settings.root, f"{lease.task}.{os.urandom(4).hex()}")
+    lease = lease._replace(held=(path, format_plain(size)))
+    suspect = Suspect(SCRATCH, settings.resource, {"task": str(lease.task), "owner": lease.owner, "size": str(size)})
     try:
-        account = Account.named(owner)
+        account = Account.named(lease.owner)
         check_root(settings.root)
         write_lease(node.scratch_leases, lease)
         with acting_as(ROOT):
             os.mkdir(path, 0o700)
             os.chown(path, account.uid, account.gid, follow_symlinks=False)
     except (OSError, KeyError) as error:
-        raise Refusal(f"its scratch directory cannot be made on {spool.host}: {error}", requeue=True) from None
+        words = f"its scratch directory cannot be made on {host}: {error}"
+        raise Refusal(words, requeue=True, suspect=suspect if isinstance(error, OSError) else None) from None
     if size and (failure := _run(settings.quota_command, lease)):
-        raise Refusal(f"the command that sets its scratch quota {failure}", requeue=True)
+        raise Refusal(f"the command that sets its scratch quota {failure}", requeue=True, suspect=suspect)
     return path
 
 
 def check_root(root: str) -> None:
-    """Call it as the admin user. Raises OSError unless directories that are made there stay where they are."""
+    """Call it as the admin user. Raises OSError unless it has room, and directories made there stay where they are."""
     if not os.path.isdir(root):
         raise OSError(f"the scratch root {root} is missing")
     status = os.stat(root)
     is_open = status.st_mode & (stat.S_IWGRP | stat.S_IWOTH) and not status.st_mode & stat.S_ISVTX
     if is_open or status.st_uid not in (0, os.geteuid()):
         raise OSError(f"users may rename what is in {root}, until it is root's and has had chmod +t")
+    if is_full(root):
+        raise OSError(f"the scratch root {root} is full")
 
 
 def release_scratch(settings: ScratchSettings | None, node: NodeState, spool: JobSpool) -> None:
     """Remove the job's scratch directory, and for a host without a watcher those of dead jobs too."""
     own, is_watched = spool.unique_name, judged.watcher_silence(node) < judged.WATCHER_IS_GONE
     names = list_unique_names(node.scratch_leases)
-    names = [name for name in names if name == own or not (is_watched or pid_exists(shepherd_in(name)))]
+    names = [name for name in names if name == own or not (is_watched or _has_shepherd(name))]
     leases = list(filter(None, (read_lease(node.scratch_leases, name) for name in names)))
     if doomed := [lease for lease in leases if lease.name == own] + dead_among(node, leases):
         done, busy = os.pipe()
         fork(lambda: _remove_in_the_background(settings, node, doomed), keep=busy, silent=True)
         os.close(busy)
         select.select([done], [], [], _REMOVAL_WAIT)
+
+
+def _has_shepherd(name: str) -> bool:
+    return bool(pid := shepherd_in(name)) and pid_exists(pid)
 
 
 def _remove_in_the_background(settings: ScratchSettings | None, node: NodeState, leases: list[Lease]) -> None:
@@ -108,11 +118,11 @@ def _run(command: tuple[str, ...], lease: Lease) -> str:
     """Run one of the site's scratch commands, and return how it failed, if it did."""
     if not command:
         return ""
-    from sgetools.node.programs import SAFE_PATH, outcome, run_program
+    from sgetools.node.programs import SAFE_PATH, run_program
 
     (path, size), (job, task) = lease.held, lease.task
     words = list(command)
     for name, value in {"bytes": size, "owner": lease.owner, "job_id": job, "task_id": task, "path": path}.items():
         words = [word.replace(f"{{{name}}}", str(value)) for word in words]
-    status = run_program(words, {"PATH": SAFE_PATH}, ROOT, COMMAND_TIMEOUT)
-    return "" if status == 0 else outcome(status, COMMAND_TIMEOUT)
+    ended = run_program(words, {"PATH": SAFE_PATH}, ROOT, COMMAND_TIMEOUT, is_overheard=True)
+    return "" if ended.status == 0 else ended.in_words(COMMAND_TIMEOUT)

@@ -9,54 +9,69 @@ from collections.abc import Mapping
 from sgetools.grants.requests import RESERVED
 from sgetools.gridengine.spool import split_variable, variable_line
 from sgetools.home.installation import read_installation
-from sgetools.home.places import Home
+from sgetools.home.places import Home, NodeState
 from sgetools.node.hook_files import hooks_to_try, obstacle
 from sgetools.node.job_output import tell
-from sgetools.node.programs import PASSED_DESCRIPTOR, SAFE_PATH, outcome, run_program
+from sgetools.node.programs import PASSED_DESCRIPTOR, SAFE_PATH, run_program
 from sgetools.node.refusal import Refusal
-from sgetools.settings.hook_work import IGNORE, REQUEUE, HookSettings
+from sgetools.node.suspects import HOOK, Suspect
+from sgetools.settings.hook_work import DRAIN, ERROR, IGNORE, HookSettings
 from sgetools.settings.loading import Settings
 from sgetools.system.files import list_if_present
 from sgetools.system.privileges import ROOT, Account
 from sgetools.system.processes import set_time_limit
 
+HOOK_FAILURES = (OSError, KeyError, ValueError)
 _MAX_VARIABLE_BYTES = 1 << 16
 
 
 def run_site_hooks(
-    home: Home, site: Settings, admin: Account, step: str, job_variables: Mapping[str, str]
+    home: Home, node: NodeState, site: Settings, admin: Account, step: str, job_variables: Mapping[str, str]
 ) -> dict[str, str]:
     """Return the variables that they add. Raises Refusal when one fails that may not, and runs no later one."""
-    own = {"PATH": SAFE_PATH, "SGETOOLS_HOME": home.path, "SGETOOLS_ENV_FILE": f"/dev/fd/{PASSED_DESCRIPTOR}"}
-    environment, directory = read_installation(home).variables | own | dict(job_variables), f"{home.path}/{step}.d"
-    added: dict[str, str] = {}
+    directory, added = f"{home.path}/{step}.d", dict[str, str]()
     for name, path, settings in hooks_to_try(directory, list_if_present(directory), site.site_hooks[step]):
         time_left = set_time_limit(settings.timeout + site.hook_timeout)
         try:
-            added |= _run(path, settings, environment["SGE_JOB_OWNER"], environment, admin)
-        except (OSError, KeyError, ValueError) as error:
+            added |= run_hook(home, path, settings, job_variables, admin)
+        except HOOK_FAILURES as error:
             failure = f"the site's {step} hook {name} {error}"
-            if settings.on_failure != IGNORE:
-                raise Refusal(failure, requeue=settings.on_failure == REQUEUE) from None
+            suspect = Suspect(HOOK, f"{step}/{name}", dict(job_variables)) if settings.on_failure == DRAIN else None
+            if suspect and step == "epilog":  # Its job has finished, and must not run again.
+                from sgetools.node.sensor_calls import ask_sensor
+
+                ask_sensor(home, node, suspect)
+            elif settings.on_failure != IGNORE:
+                raise Refusal(failure, requeue=settings.on_failure != ERROR, suspect=suspect) from None
             tell(failure)
         finally:
             set_time_limit(time_left)
     return added
 
 
-def _run(path: str, settings: HookSettings, owner: str, environment: dict[str, str], admin: Account) -> dict[str, str]:
-    if trouble := obstacle(path, settings, admin.uid):
-        raise OSError(trouble)
-    account = Account.named(owner) if settings.user == "owner" else ROOT
+def environment_for(home: Home, account: Account) -> dict[str, str]:
+    """Return the variables that each of the site's programs gets."""
     entry = pwd.getpwuid(account.uid if os.getuid() == 0 else os.getuid())
     login = {"USER": entry.pw_name, "LOGNAME": entry.pw_name, "HOME": entry.pw_dir}
+    return read_installation(home).variables | {"PATH": SAFE_PATH, "SGETOOLS_HOME": home.path} | login
+
+
+def run_hook(
+    home: Home, path: str, settings: HookSettings, job_variables: Mapping[str, str], admin: Account
+) -> dict[str, str]:
+    """Return the variables that it adds. Raises one of HOOK_FAILURES, whose words follow the hook's name."""
+    if trouble := obstacle(path, settings, admin.uid):
+        raise OSError(trouble)
+    account = Account.named(job_variables["SGE_JOB_OWNER"]) if settings.user == "owner" else ROOT
+    own = {"SGETOOLS_ENV_FILE": f"/dev/fd/{PASSED_DESCRIPTOR}"}
+    environment, is_required = environment_for(home, account) | own | dict(job_variables), settings.on_failure != IGNORE
     # A pipe, because a disk can be full and conda's Python has no memfd_create. The hook opens it anew, as any user.
     reading, writing = os.pipe()
     with open(reading, "rb", buffering=0) as variables, open(writing, "wb"):
         os.fchmod(writing, 0o622)
-        status = run_program([path], environment | login, account, settings.timeout, passed=writing)
-        if status != 0:
-            raise OSError(outcome(status, settings.timeout))
+        ended = run_program([path], environment, account, settings.timeout, passed=writing, is_overheard=is_required)
+        if ended.status != 0:
+            raise OSError(ended.in_words(settings.timeout))
         os.set_blocking(reading, False)
         return _parse_variables(variables.read(_MAX_VARIABLE_BYTES) or b"")
 

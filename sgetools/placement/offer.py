@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from sgetools.gridengine.attributes import is_none, split_overrides
 from sgetools.gridengine.complexes import Complexes
 from sgetools.gridengine.host_names import short_name
-from sgetools.gridengine.inventory import Inventory, resource_values, words_in
+from sgetools.gridengine.inventory import Inventory, members_of, resource_values, words_in
 from sgetools.gridengine.limits import LIMITS
 from sgetools.gridengine.qconf import GLOBAL
 from sgetools.gridengine.xml import number
@@ -87,7 +87,7 @@ class Offer:
             name: Access(*(tuple(words_in(each.get(key, ""))) for key in ("acl", "xacl")))
             for name, each in inventory.projects.items()
         }
-        members = {name: set(_members(name, inventory, set())) for name in inventory.groups}
+        members = members_of(inventory.groups)
         groups: dict[str, set[str]] = defaultdict(set)
         for group, host in ((group, host) for group, hosts in members.items() for host in hosts):
             groups[host].add(group)
@@ -125,15 +125,6 @@ class Offer:
 def _host(name: str, attributes: Mapping[str, str], groups: set[str], instances: list[Instance]) -> Host:
     values, loads = (resource_values(attributes.get(key, "")) for key in ("complex_values", "load_values"))
     return Host(name, frozenset(groups), Access.of(attributes), values, loads, tuple(instances))
-
-
-def _members(group: str, inventory: Inventory, seen: set[str]) -> Iterator[str]:
-    seen.add(group)
-    for name in words_in(inventory.groups.get(group, {}).get("hostlist", "")):
-        if not name.startswith("@"):
-            yield name
-        elif name not in seen:
-            yield from _members(name, inventory, seen)
 
 
 def _instances(

@@ -1,4 +1,4 @@
-"""The sections of sgetools.toml that give the prolog and epilog work: devices, scratch and site hooks."""
+"""The sections of sgetools.toml that give the prolog and epilog work: devices, scratch, site hooks, health."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sgetools.settings.tables import Table
 from sgetools.system.text import suggestion
 
-IGNORE, REQUEUE, ERROR = "ignore", "requeue", "error"
+IGNORE, REQUEUE, ERROR, DRAIN = "ignore", "requeue", "error", "drain"
 _COMMAND_PLACEHOLDERS = ("{path}", "{bytes}", "{owner}", "{job_id}", "{task_id}")
 
 
@@ -16,7 +16,7 @@ class DeviceSettings(NamedTuple):
     """The consumable's."""
     ids: tuple[str, ...]
     hosts: dict[str, tuple[str, ...]]
-    """Other ids, by a pattern of host names."""
+    """Other ids, by a pattern of host names or a host group."""
     discover: str
     sockets: dict[str, int]
     variables: tuple[str, ...]
@@ -39,6 +39,23 @@ class HookSettings(NamedTuple):
     timeout: float = 10
     user: str = "root"
     on_failure: str = IGNORE
+
+
+class HealthSettings(NamedTuple):
+    interval: float = 60
+    timeout: float = 30
+    max_share: float = 0.25
+    drain_on_failures: bool = False
+
+
+def parse_health(document: Table) -> HealthSettings:
+    table, usual = document.table("health", HealthSettings._fields), HealthSettings()
+    return HealthSettings(
+        interval=table.number("interval", usual.interval, 1, 3600),
+        timeout=table.number("timeout", usual.timeout, 0.1, 600),
+        max_share=table.number("max_share", usual.max_share, 0, 1),
+        drain_on_failures=table.flag("drain_on_failures", usual.drain_on_failures),
+    )
 
 
 def parse_devices(document: Table) -> list[DeviceSettings]:
@@ -125,7 +142,7 @@ def parse_site_hooks(document: Table, step: str) -> dict[str, HookSettings]:
         name: HookSettings(
             timeout=table.number("timeout", HookSettings().timeout, 0.1, 86400),
             user=table.choice("user", ("root", "owner")),
-            on_failure=table.choice("on_failure", (IGNORE, REQUEUE, ERROR)),
+            on_failure=table.choice("on_failure", (IGNORE, REQUEUE, ERROR, DRAIN)),
         )
         for name, table in tables.items()
     }

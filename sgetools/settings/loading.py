@@ -13,9 +13,11 @@ from sgetools.settings.file import MAX_BYTES, parse_toml, parse_with_cache, read
 from sgetools.settings.hook_work import (
     IGNORE,
     DeviceSettings,
+    HealthSettings,
     HookSettings,
     ScratchSettings,
     parse_devices,
+    parse_health,
     parse_scratch,
     parse_site_hooks,
 )
@@ -26,7 +28,7 @@ FORMAT = 1
 _HOOK_TIMEOUT = 20
 _SECTIONS = (
     "format", "records", "hooks", "watcher", "advice", "signature", "jsv", "rule", "devices", "scratch", "prolog",
-    "epilog", "submissions",
+    "epilog", "submissions", "health",
 )  # fmt: skip
 
 
@@ -46,6 +48,7 @@ class Settings(NamedTuple):
     scratch: ScratchSettings | None
     site_hooks: dict[str, dict[str, HookSettings]]
     """By step, then by file name."""
+    health: HealthSettings
     document: Table
     """The whole file, for the sections that only one feature reads."""
     file_content: bytes
@@ -61,6 +64,12 @@ class Settings(NamedTuple):
     @property
     def has_required_hook(self) -> bool:
         return any(hook.on_failure != IGNORE for hook in self.site_hooks["prolog"].values())
+
+    @property
+    def blanks(self) -> dict[str, str]:
+        """The variables of devices and scratch, with their values for a job that has none."""
+        blanks = {name: kind.none for kind in self.devices for name in kind.variables}
+        return blanks | ({self.scratch.variable: ""} if self.scratch else {})
 
     @property
     def has_mandatory_work(self) -> bool:
@@ -90,6 +99,7 @@ def parse_settings(home: Home, data: bytes, cache: str = "") -> Settings:
         devices=parse_devices(document),
         scratch=parse_scratch(document),
         site_hooks={step: parse_site_hooks(document, step) for step in ("prolog", "epilog")},
+        health=parse_health(document),
         document=document,
         file_content=data,
     )
@@ -162,7 +172,7 @@ def _unserved(broken: bytes, in_force: Settings) -> frozenset[str]:
             names.add("slots")
         else:
             names.add(resource[1] if resource else "scratch")
-    requires_a_hook = re.search(r"(?m)^[ \t]*\[ *prolog\.[^\[]*^[ \t]*on_failure\W*(requeue|error)", text)
+    requires_a_hook = re.search(r"(?m)^[ \t]*\[ *prolog\.[^\[]*^[ \t]*on_failure\W*(requeue|error|drain)", text)
     if requires_a_hook and not in_force.has_required_hook:
         names.add("slots")  # Every job has some.
     return frozenset(names)

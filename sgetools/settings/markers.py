@@ -11,17 +11,27 @@ import os
 import zlib
 
 from sgetools.home.places import Home, NodeState
+from sgetools.settings.file import MAX_BYTES
 from sgetools.settings.loading import Settings
-from sgetools.system.files import list_if_present, remove_if_present, write_atomically
+from sgetools.system.files import list_if_present, read_if_present, remove_if_present, write_atomically
+from sgetools.system.text import encode
 
 _KEPT = 20
 
 
 def mark_prolog_needs(settings: Settings, home: Home, node: NodeState | None = None) -> None:
-    """Record whether a job may run without the prolog. The host's own marker serves while the home is away."""
+    """Record whether a job may run without the prolog, and what a parallel task must then not inherit.
+
+    The host's own markers serve while the home is away.
+    """
     _mark_settings(home.optional_prolog, settings, is_optional=not settings.has_mandatory_work)
     if node:
         _mark(node.mandatory_prolog, b"" if settings.has_mandatory_work else None)
+    blanks = encode("".join(f"{name}={value}\n" for name, value in settings.blanks.items()))
+    for path in (home.blanks, *([node.blanks] if node else [])):
+        if read_if_present(path, MAX_BYTES) != blanks:
+            with contextlib.suppress(OSError):
+                write_atomically(path, blanks)
 
 
 def mark_jsv_needs(settings: Settings, home: Home) -> None:

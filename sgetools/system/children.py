@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import select
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from sgetools.system.privileges import ROOT, Account, acting_as
 from sgetools.system.text import decode, encode
@@ -18,11 +18,13 @@ _MOST_DESCRIPTORS = 1024
 _abandoned: list[int] = []
 
 
-def fork(work: Callable[[], object], *, keep: int | None = None, silent: bool = False) -> int:
+def fork(
+    work: Callable[[], object], *, keep: int | None = None, silent: bool = False, outputs: Sequence[int] = ()
+) -> int:
     """Start `work` in a child and return its pid. The child exits with 127 if `work` raises.
 
     It must hold neither its parent's locks nor the pipes that others wait on. So it has only the descriptor `keep`
-    and the standard ones, and with `silent` those lead to /dev/null.
+    and the standard ones, and with `silent` those lead to /dev/null. `outputs` become its output and error output.
     """
     if pid := os.fork():
         return pid
@@ -33,6 +35,9 @@ def fork(work: Callable[[], object], *, keep: int | None = None, silent: bool = 
             null = os.open(os.devnull, os.O_RDWR)
             for standard in range(3):
                 os.dup2(null, standard)
+        if outputs:
+            os.dup2(outputs[0], 1)
+            os.dup2(outputs[-1], 2)
         os.closerange(3, keep or 3)
         os.closerange((keep or 2) + 1, _MOST_DESCRIPTORS)
         work()

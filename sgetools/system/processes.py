@@ -41,6 +41,14 @@ def group_members(groups: set[int]) -> dict[int, list[float]]:
     return members
 
 
+def ancestors() -> list[int]:
+    """Return this process's parent, the parent of that, and so on, as far as /proc shows them."""
+    found = [os.getppid()]
+    while parent := int(_status(found[-1]).partition(b"\nPPid:")[2].partition(b"\n")[0] or 0):
+        found.append(parent)
+    return found
+
+
 def signal_is_pending(pid: int, number: int) -> bool:
     mask = _status(pid).partition(b"\nShdPnd:")[2].partition(b"\n")[0]
     return bool(int(mask or b"0", 16) >> (number - 1) & 1)

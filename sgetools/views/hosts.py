@@ -9,13 +9,15 @@ from typing import Any
 
 from sgetools.grants.requests import resolve_requests
 from sgetools.gridengine.complexes import Complexes
-from sgetools.gridengine.hosts import QueueInstance
+from sgetools.gridengine.health import OUT, Health, health_in_alarm
+from sgetools.gridengine.hosts import IS_OUT, QueueInstance
 from sgetools.gridengine.job_list import ListedJob
 from sgetools.gridengine.qconf import GLOBAL
 from sgetools.gridengine.values import BadValue, whole
 from sgetools.history.qmaster import Qmaster
 from sgetools.history.sources import Sources
 from sgetools.records.snapshots import read_snapshot
+from sgetools.views.health import health_of_hosts
 from sgetools.views.rows import Row
 
 _QUEUE_STATES = {
@@ -24,6 +26,7 @@ _QUEUE_STATES = {
     **dict.fromkeys("dD", "disabled"),
     "c": "misconfigured",
     "o": "orphaned",
+    IS_OUT: OUT,
     **dict.fromkeys("sSCA", "suspended"),
     "a": "overloaded",
 }
@@ -31,7 +34,14 @@ _QUEUE_STATES = {
 
 def queue_state(instance: QueueInstance) -> str:
     """Return the gravest of a queue instance's states, in a word."""
-    return next((word for letter, word in _QUEUE_STATES.items() if letter in instance.state), "ok")
+    return next((word for letter, word in _QUEUE_STATES.items() if letter in instance.letters), "ok")
+
+
+def _host_state(instances: list[QueueInstance], health: Health) -> str:
+    """A queue that gives way to another one on its host says nothing against the host."""
+    states = {queue_state(instance._replace(state=instance.state.replace("S", ""))) for instance in instances}
+    states |= {OUT} if health.state == OUT else set()
+    return next((word for word in _QUEUE_STATES.values() if word in states), "ok" if instances else "no queue")
 
 
 def describe_hosts(sources: Sources) -> dict[str, list[Row]]:
@@ -41,28 +51,36 @@ def describe_hosts(sources: Sources) -> dict[str, list[Row]]:
     used = _in_use(qmaster, shares, complexes)
     jobs = Counter(share.host for share in shares)
     instances: dict[str, list[QueueInstance]] = defaultdict(list)
-    for instance in qmaster.queue_instances():
+    for instance in (every := qmaster.queue_instances()):
         instances[instance.host].append(instance)
+    healths = health_of_hosts(sources, [host.name for host in hosts], every)
     rows = []
     for host in hosts:
         own, offered = instances[host.name], capacities.get(host.name, {})
-        states = {queue_state(instance) for instance in own}
+        health = healths[host.name]
         total = sum(instance.slots_total for instance in own)
         rows.append(
             {
                 "host": host.name,
-                "state": next((word for word in _QUEUE_STATES.values() if word in states), "ok" if own else "no queue"),
+                "state": _host_state(own, health),
+                **dict(zip(("health", "health_since", "health_reason"), health)),
                 **{key: value for key, value in host._asdict().items() if key != "name"},
                 "slots_used": sum(instance.slots_used for instance in own),
                 "slots_reserved": sum(instance.slots_reserved for instance in own),
                 "slots_total": int(min(total, offered.get("slots", total))),
                 "jobs": jobs[host.name],
                 "consumables": _consumables(offered, used[host.name], complexes),
-                "queues": [instance._asdict() | {"state": queue_state(instance)} for instance in own],
+                "queues": list(map(_queue, own)),
                 **_watcher(sources, host.name),
             }
         )
     return {"hosts": rows, "resources": _resources(complexes, capacities, used)}
+
+
+def _queue(instance: QueueInstance) -> Row:
+    """Our own alarm is told with the host."""
+    messages = [text for text in instance.messages if health_in_alarm(text).state != OUT]
+    return instance._asdict() | {"state": queue_state(instance), "messages": messages}
 
 
 def _in_use(qmaster: Qmaster, shares: list[ListedJob], complexes: Complexes) -> dict[str, dict[str, float]]:

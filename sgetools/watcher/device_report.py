@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import pickle
 import re
-import shutil
-import subprocess
 from collections.abc import Sequence
 
 from sgetools.home.places import NodeState
 from sgetools.node.devices import Devices
+from sgetools.node.gpu_uuids import nvidia_smi
 from sgetools.settings.hook_work import DeviceSettings
 from sgetools.system.privileges import ROOT
 from sgetools.watcher.courier import Courier
@@ -59,9 +58,9 @@ class DeviceReport:
 
 
 def _ask_nvidia_smi() -> _Details:
-    sizes = _nvidia_smi("--query-gpu=index,memory.total", "--format=csv,noheader,nounits")
+    sizes = nvidia_smi("--query-gpu=index,memory.total", "--format=csv,noheader,nounits") or ""
     memory = {index: int(mebibytes) << 20 for index, mebibytes in re.findall(r"(?m)^(\d+), *(\d+)\s*$", sizes)}
-    return memory, parse_nvlink_peers(_nvidia_smi("topo", "-m"))
+    return memory, parse_nvlink_peers(nvidia_smi("topo", "-m") or "")
 
 
 def parse_nvlink_peers(matrix: str) -> dict[str, list[str]]:
@@ -70,11 +69,3 @@ def parse_nvlink_peers(matrix: str) -> dict[str, list[str]]:
         index: [rows[at][0] for at, link in enumerate(links.split()[: len(rows)]) if link.startswith("NV")]
         for index, links in rows
     }
-
-
-def _nvidia_smi(*arguments: str) -> str:
-    try:
-        command = [shutil.which("nvidia-smi") or "/usr/bin/nvidia-smi", *arguments]
-        return subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=50).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return ""

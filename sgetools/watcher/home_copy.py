@@ -9,6 +9,7 @@ from functools import partial
 from sgetools.home.places import Home, NodeState
 from sgetools.settings.consumables import require_consumables_on_a_host
 from sgetools.settings.file import MAX_BYTES
+from sgetools.settings.host_groups import with_hosts_for_groups
 from sgetools.settings.loading import Settings, load_settings
 from sgetools.settings.markers import mark_jsv_needs, mark_prolog_needs
 from sgetools.system.files import read_if_present
@@ -43,6 +44,7 @@ class HomeCopy:
         settings = load_settings(self.home, self._node.last_good_settings, remember=True, check_edits=check)
         mark_prolog_needs(settings, self.home, self._node)
         mark_jsv_needs(settings, self.home)
+        settings = with_hosts_for_groups(settings, self.home)
         try:
             return settings, self.home.read_key()
         except OSError:

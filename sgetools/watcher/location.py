@@ -9,7 +9,7 @@ import psutil
 
 from sgetools.gridengine import qconf
 from sgetools.gridengine.cell import Cell
-from sgetools.gridengine.host_names import own_engine_name, short_name
+from sgetools.gridengine.host_names import short_name
 
 
 def find_execd_spool(cell: Cell) -> str:
@@ -26,5 +26,4 @@ def find_execd_spool(cell: Cell) -> str:
                     return process.cwd()
             except psutil.Error:
                 continue
-    settings = qconf.configuration(cell) | qconf.configuration(cell, own_engine_name(cell))
-    return os.path.join(settings["execd_spool_dir"], short)
+    return qconf.configured_execd_spool(cell)

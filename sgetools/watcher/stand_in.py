@@ -91,7 +91,7 @@ class StandIn:
             variables = owed.variables | outcome_variables(*ending)
             try:
                 with acting_as(self._admin):
-                    run_site_hooks(home, settings, self._admin, "epilog", variables)
+                    run_site_hooks(home, self._node, settings, self._admin, "epilog", variables)
             except Refusal as refusal:  # The job has left the queue, and can be neither sent back nor held.
                 tell(str(refusal))
                 raise

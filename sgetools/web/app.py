@@ -14,6 +14,7 @@ from sgetools.gridengine.values import format_bytes, format_duration
 from sgetools.home.places import Home
 from sgetools.system.text import encode, printable_lines
 from sgetools.views import columns
+from sgetools.views.health import health_in_words
 from sgetools.views.page.rounds import Rounds
 from sgetools.views.waiting.wait import reason_in_words
 from sgetools.web.pages import pages
@@ -80,6 +81,7 @@ def _equip_templates(app: Flask, token: str) -> None:
         reason_in_words=reason_in_words,
         duration=format_duration,
         moment=columns.format_time,
+        health_in_words=health_in_words,
         typed=columns.format_typed,
         usage=columns.format_usage,
         consumables=columns.format_consumables,

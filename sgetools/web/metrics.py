@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sgetools.diagnosis.reasons import ABORT_REASONS
+from sgetools.gridengine.health import OUT
 from sgetools.system.text import printable
 from sgetools.views.page.abort_history import HOUR
 from sgetools.views.page.cluster import TABLES
@@ -27,11 +28,16 @@ def metrics(round_: Round) -> str:
     alive = {(host["host"],): host["watcher"] in ("ok", "troubled") for host in cluster.hosts}
     troubled = {(host["host"],): host["watcher"] == "troubled" for host in cluster.hosts}
     ages = {(host["host"],): host["watcher_age"] for host in cluster.hosts if host["watcher_age"] is not None}
+    out = {(host["host"],): host["health"] == OUT for host in cluster.hosts}
+    unhealthy = cluster.summary["unhealthy"]
+    since = {(host["host"], host["health"], host["health_reason"]): host["health_since"] or 0 for host in unhealthy}
     jobs = {(name,): cluster.summary[name] for name in TABLES[:2]}
     gauges = (
         _gauge("qmaster_up", "Whether qmaster answered.", (), {(): not round_.qmaster.is_away}),
         _gauge("aborts", "Aborts in this hour and the 23 before it.", ("reason", "limit"), aborts),
         _gauge("jobs", "Jobs in the queue.", ("state",), jobs),
+        _gauge("host_out", "Whether the host is out of service for its health.", ("host",), out),
+        _gauge("host_unhealthy_since_seconds", "When the host's trouble began.", ("host", "state", "reason"), since),
         _gauge("watcher_up", "Whether the host's watcher has a fresh heartbeat.", ("host",), alive),
         _gauge("watcher_troubled", "Whether the watcher reports a problem.", ("host",), troubled),
         _gauge("watcher_age_seconds", "The age of the host's last snapshot.", ("host",), ages),

@@ -138,7 +138,7 @@ def test_a_required_hook_that_is_missing_or_open_to_users_stops_the_job(site):
 
 
 def test_the_example_hooks(site):
-    scripts = {f"{path.parent.name}/{path.name}": path.read_text() for path in CHECKOUT.glob("examples/*.d/*")}
+    scripts = {f"{path.parent.name}/{path.name}": path.read_text() for path in CHECKOUT.glob("examples/*log.d/*")}
     settings = '[hooks]\nmax_requeues = 0\n[prolog.10-enough-space]\non_failure = "requeue"\n'
     with hooks(site, scripts, settings + '[epilog.10-keep-reason]\nuser = "owner"'):
         job = site.finish(site.submit("echo $OMP_NUM_THREADS; exit 1", "-pe smp 3"))

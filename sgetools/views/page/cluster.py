@@ -9,10 +9,11 @@ from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 from sgetools.errors import SgetoolsError
-from sgetools.gridengine.journal import Span, is_compressed
-from sgetools.history.period import read_spans
+from sgetools.gridengine.health import OUT
+from sgetools.history.period import latest_spans, read_spans
 from sgetools.history.queue import Queue
 from sgetools.history.sources import Sources
+from sgetools.views.health import TROUBLED
 from sgetools.views.hosts import describe_hosts
 from sgetools.views.jobs import rows_of
 from sgetools.views.page.abort_history import DAY, HISTORY_DAYS
@@ -20,9 +21,8 @@ from sgetools.views.rows import Row
 from sgetools.views.waiting.reasons import Waiting
 from sgetools.views.waiting.summary import standings_of, summarise, with_its_standing
 
-# About 20,000 records. A job before them is still found by its number.
-_LISTED_BYTES = 6 << 20
 _SCHEDULING = ("seq_no", "qtype", "pe_list", "h_rt", "h_vmem")
+_HEALTH = ("host", "health", "health_since", "health_reason")
 TABLES = ("running", "pending", "completed", "older")
 
 
@@ -40,7 +40,7 @@ class Cluster(NamedTuple):
 def describe_cluster(sources: Sources, queue: Queue) -> Cluster:
     described = describe_hosts(sources)
     hosts = described["hosts"]
-    spans, is_cut = _latest_spans(sources)
+    spans, is_cut = latest_spans(sources)  # A job before them is still found by its number.
     begins = [sources.accounting.time_at(span) for span in spans]
     since = min(begins) if begins and is_cut else min([time.time() - HISTORY_DAYS * DAY, *begins])
     rows = list(rows_of(read_spans(sources, queue, spans, since), queue))
@@ -58,19 +58,6 @@ def describe_cluster(sources: Sources, queue: Queue) -> Cluster:
     consumables = [row for row in described["resources"] if row["capacity"] is not None and row["name"] != "slots"]
     queues = _queues(sources, hosts, queue)
     return Cluster(_cell(sources), summary, hosts, consumables, queues, jobs, summarise(waiting, standings))
-
-
-def _latest_spans(sources: Sources) -> tuple[list[Span], bool]:
-    """Return the end of accounting, and whether there is more before it."""
-    spans: list[Span] = []
-    left = _LISTED_BYTES
-    for _, path in reversed(sources.accounting.files):
-        size = os.path.getsize(path)
-        if left <= 0 or (is_compressed(path) and 10 * size > left):
-            return spans, True
-        spans.insert(0, Span(path, 0 if is_compressed(path) else max(0, size - left), size))
-        left -= 10 * size if is_compressed(path) else size
-    return spans, left < 0
 
 
 def _cell(sources: Sources) -> dict[str, Any]:
@@ -105,6 +92,8 @@ def _summary(hosts: list[Row]) -> dict[str, Any]:
         "jobs_per_host": round(sum(host["jobs"] for host in hosts) / len(hosts), 1) if hosts else 0,
         "hosts_disabled": names_with("disabled"),
         "hosts_in_error": names_with("error", "unreachable", "misconfigured"),
+        "hosts_out": [host["host"] for host in hosts if host["health"] == OUT],
+        "unhealthy": [{key: host[key] for key in _HEALTH} for host in hosts if host["health"] in TROUBLED],
         "hosts_without_watcher": [host["host"] for host in hosts if host["watcher"] in ("none", "silent")],
     }
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sgetools.gridengine.complexes import Complexes
 from sgetools.gridengine.hosts import Host, QueueInstance
-from sgetools.gridengine.inventory import Inventory, capacities_of
+from sgetools.gridengine.inventory import Inventory, capacities_of, members_of
 from sgetools.gridengine.job_details import JobDetails
 from sgetools.gridengine.job_list import ListedJob
 from sgetools.gridengine.reservations import Reservation
@@ -80,6 +80,9 @@ class RememberedQmaster(Qmaster):
 
     def hosts(self) -> list[Host]:
         return self._hosts
+
+    def host_groups(self) -> dict[str, set[str]]:
+        return members_of(self._settings.inventory.groups)
 
     def queue_instances(self) -> list[QueueInstance]:
         return self._instances

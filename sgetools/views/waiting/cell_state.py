@@ -61,8 +61,8 @@ class CellState:
 
     @cached_property
     def queue_states(self) -> dict[tuple[str, str], str]:
-        """qstat's letters, for each queue on a host that has any."""
-        return {(each.queue, each.host): each.state for each in self._qmaster.queue_instances() if each.state}
+        """The letters of each queue on a host that has any."""
+        return {(each.queue, each.host): each.letters for each in self._qmaster.queue_instances() if each.state}
 
     @cached_property
     def limits(self) -> dict[str, int]:

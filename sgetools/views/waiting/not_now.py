@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from functools import cached_property
 
+from sgetools.gridengine.hosts import IS_OUT
 from sgetools.gridengine.xml import number
 from sgetools.placement.bounds import QUOTA, show
 from sgetools.placement.never import Conflict
@@ -26,6 +27,7 @@ _CLOSED = {
     "u": "unreachable",
     "E": "in error",
     "d": "disabled",
+    IS_OUT: "out of service",
     **dict.fromkeys("DC", "closed by a calendar"),
     **dict.fromkeys("co", "misconfigured"),
     **dict.fromkeys("sSA", "suspended"),
@@ -109,6 +111,7 @@ class NotNow:
         clauses = [f"{_some(names)} {'is' if len(names) == 1 else 'are'} {words}" for words, names in closed.items()]
         needs_admins = closed.keys() - {_CLOSED["D"], "overloaded", "suspended"}
         advice = "Only the admins can open them." if needs_admins else "It starts by itself when they open."
+        advice += " sgetools hosts says what is wrong with a host." * (_CLOSED[IS_OUT] in closed)
         return Wait(word, f"It waits for a queue that can take it: {', and '.join(clauses)}.", advice)
 
     def _on_a_quota(self, request: Request) -> tuple[str, str]:
