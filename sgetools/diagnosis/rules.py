@@ -109,6 +109,17 @@ def hard_limit_logged(evidence: Evidence) -> Verdict | None:
     return None
 
 
+def tasks_ran_out_of_time(evidence: Evidence) -> Verdict | None:
+    """The other hosts count h_rt from the dispatch, and this one from after the prolog. So they kill first."""
+    usage, attempt, limit = evidence.usage, evidence.attempt, evidence.attempt.limits.get("h_rt")
+    if not (usage and limit and attempt.spans_hosts) or usage.exit_status or usage.signal or evidence.kill_requested:
+        return None
+    if int(usage.end_time) - attempt.dispatched // 1000 < limit.value:
+        return None
+    proof = "its script ended just as its other hosts were due to kill its tasks"
+    return killed_at(evidence, "h_rt", limit, wallclock(evidence), INFERRED, proof)
+
+
 def completed(evidence: Evidence) -> Verdict | None:
     if evidence.usage and not (evidence.usage.exit_status or evidence.usage.signal):
         return Verdict("completed", OBSERVED, "", "")
@@ -206,6 +217,7 @@ RULES = (
     never_started,
     reservation_ended,
     hard_limit_logged,
+    tasks_ran_out_of_time,
     completed,
     migrated,
     host_lost,

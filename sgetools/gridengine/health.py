@@ -11,7 +11,7 @@ from sgetools.system.text import printable
 HEALTH = "sgetools_health"
 DEFINITION = f"{HEALTH} {HEALTH} RESTRING == NO NO NONE 0"
 IN_A_QUEUE = {"complex_values": f"{HEALTH}=ok", "load_thresholds": f"{HEALTH}=out*"}
-"""Without a value of its own, a queue would be in alarm wherever the sensor reports none."""
+"""Without a value of its own, a queue would be in alarm wherever the sensor has yet to report."""
 
 OK, OUT, SICK, WARN = "ok", "out", "sick", "warn"
 

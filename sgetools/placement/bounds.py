@@ -33,6 +33,8 @@ NUMERIC_TYPES = ("INT", "DOUBLE", "MEMORY", "TIME", "RSMAP", "BOOL")
 _COMPARISONS = {
     "<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt, "==": operator.eq, "!=": operator.ne,
 }  # fmt: skip
+# Enough for three times 0.1 to fit 0.3, and too little for a byte more than a host has.
+_ROUNDING = 1 + 1e-15
 
 
 class Bounds(NamedTuple):
@@ -230,7 +232,7 @@ class Judge:
             return 0 if amount and (not capacity or self._used.get(pool._replace(resource="slots"))) else math.inf
         if not amount or capacity == math.inf:
             return math.inf
-        times = math.floor((capacity - self._used.get(pool, 0)) / amount + 1e-9)
+        times = math.floor((capacity - self._used.get(pool, 0)) / amount * _ROUNDING)
         return times if entry.consumable == "YES" or times < 1 else math.inf
 
     def _quota_pools(self, host: Host, instance: Instance) -> Iterator[tuple[Pool, float, bool]]:

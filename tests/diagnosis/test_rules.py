@@ -74,6 +74,12 @@ CASES = {
         (with_setup(KILLED._replace(events=said(LIMIT, "h_rt", task=0)), is_array=True), "signal SIGKILL"),
         (with_setup(ORDERED._replace(events=said(LIMIT, "h_rt", task=0)), is_array=True), "limit_exceeded h_rt"),
     ],
+    "tasks_ran_out_of_time": [
+        (with_setup(ended(0, ran=99, limits=H_RT), spans_hosts=True), "limit_exceeded h_rt?"),
+        (with_setup(ended(0, ran=90, limits=H_RT), spans_hosts=True, dispatched=991_000), "limit_exceeded h_rt?"),
+        (with_setup(ended(0, ran=98, limits=H_RT), spans_hosts=True), "completed"),
+        (ended(0, ran=99, limits=H_RT), "completed"),
+    ],
     "completed": [(ended(0), "completed"), (ended(0, events=said(LIMIT, "s_rt")), "completed")],
     "migrated": [
         (KILLED._replace(is_migrating=True), "rescheduled"),

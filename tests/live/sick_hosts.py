@@ -2,8 +2,9 @@
 
 import contextlib
 import os
+import time
 
-from support import PYTHON, Site, wait_until
+from support import PYTHON, SGETOOLS, Site, wait_until
 
 from sgetools.sandbox.tour import start_watcher
 
@@ -19,20 +20,28 @@ class SickSite(Site):
         self.install()
         self.stop_execd("node2")
         self.run(["unshare", "--mount", "--propagation", "slave", "sge_execd"], host="node2", cwd="/")
+        time.sleep(3.5)  # Nothing shows when it has registered, and a job sent before that waits a minute.
         self.broken, self.scratch, self.cards = (self.directory / name for name in ("broken", "scratch", "cards"))
         for directory in (self.broken, self.scratch, self.cards):
             directory.mkdir()
         for id_ in "0123":
             (self.cards / id_).touch()
         self.node1, self.node2 = map(self.engine_name, self.hosts)
-        self.watchers = [start_watcher(self, host) for host in self.hosts]
+        self.watchers = [
+            start_watcher(self, "node1"),
+            self.spawn([*self._into_node2, *SGETOOLS, "watch"], host="node2"),
+        ]
+        wait_until((self.execd_spool("node2") / "sgetools/watcher.json").exists, "the watcher on node2")
         self.await_closed([])
         self.finish(self.submit("true", f"-q all.q@{self.node2}"))
         return self
 
+    @property
+    def _into_node2(self):
+        return "nsenter", "--target", (self.execd_spool("node2") / "execd.pid").read_text().strip(), "--mount"
+
     def on_node2(self, *command):
-        execd = (self.execd_spool("node2") / "execd.pid").read_text().strip()
-        return self.run(["nsenter", "--target", execd, "--mount", *command])
+        return self.run([*self._into_node2, *command])
 
     @contextlib.contextmanager
     def mounted_on_node2(self, *arguments):

@@ -18,7 +18,7 @@ USE = """#!/bin/sh
 n=3; for id in $(echo "$CUDA_VISIBLE_DEVICES" | tr , ' '); do
     n=$((n + 1)); eval "exec $n>>{locks}/$(hostname).$id"; flock -n $n || echo "$JOB_ID shares $id" >>{locks}/faults
 done
-[ $((n - 3)) = "$SGE_GRANTED_card" ] || echo "$JOB_ID got [$CUDA_VISIBLE_DEVICES] on $(hostname)" >>{locks}/faults
+[ $((n - 3)) = "${{SGE_GRANTED_card:-0}}" ] || echo "$JOB_ID got [$CUDA_VISIBLE_DEVICES] on $(hostname)" >>{locks}/faults
 echo "$JOB_ID $(hostname)" >>{locks}/uses; sleep $1
 """
 OTHER_HOST = "$(awk 'NR > 1 {host = $1} END {print host}' $PE_HOSTFILE)"
@@ -29,6 +29,8 @@ def make_site():
     with SickSite(hosts=2, slots=8, profile=os.environ.get("PROFILE", "quick")) as site:
         site.hurry()
         site.add_complex("card", "card", "INT", capacity=3)
+        site.add_pe("one", allocation_rule=1)
+        site.add_pe("two", allocation_rule=2)
         site.set_up()
         site.usual = '[devices.card]\nids = [0, 1, 2]\nvariables = "CUDA_VISIBLE_DEVICES"\n'
         site.with_scratch = f'[scratch]\nroot = "{site.scratch}"\n'
@@ -38,7 +40,7 @@ def make_site():
 
 
 def across(site, script, options="", **keywords):
-    return site.submit(script, f"-S /bin/sh -pe mpi 2 -q all.q -masterq all.q@{site.node1} {options}", **keywords)
+    return site.submit(script, f"-S /bin/sh -pe one 2 -q all.q -masterq all.q@{site.node1} {options}", **keywords)
 
 
 def await_released(site):
@@ -80,9 +82,9 @@ def test_two_host_and_single_host_jobs_never_share_or_lose_a_device(site):
     use = site.write("use", USE.format(locks=locks), 0o755)
     both = f"qrsh -inherit -V {OTHER_HOST} {use} $1 & {use} $1; wait"
     kinds = [
-        (both, "-pe mpi 2 -l card=1"),
-        (both, "-pe mpi 4 -l card=1"),
-        (both, "-pe mpi 2"),
+        (both, "-pe one 2 -l card=1"),
+        (both, "-pe two 4 -l card=1"),
+        (both, "-pe one 2"),
         (f"{use} $1", "-l card=1"),
     ]
     jobs = [
@@ -96,7 +98,8 @@ def test_two_host_and_single_host_jobs_never_share_or_lose_a_device(site):
     for job in jobs:
         site.drained(job)
     assert not (locks / "faults").exists(), (locks / "faults").read_text()
-    assert {int(line.split()[0]) for line in (locks / "uses").read_text().splitlines()} == {*jobs, killed}
+    uses = (locks / "uses").read_text().splitlines()
+    assert {int(line.split()[0]) for line in uses} == {*jobs, killed} and len(set(uses)) > len(jobs) + 15
     await_released(site)
     assert [site.health(host)["health"] for host in site.hosts] == ["ok", "ok"]
 
@@ -179,7 +182,7 @@ def test_a_subordinate_queue_does_not_make_its_host_suspended(site):
     assert site.health("node1")["state"] == "ok"
     site.run(["qdel", str(job)])
     site.drained(job)
-    site.run(["qconf", "-dq", "over.q,under.q"])
+    site.run(["qconf", "-dq", "over.q", "-dq", "under.q"])
 
 
 def test_hooks_are_told_the_project_the_environment_and_the_name(site):

@@ -78,8 +78,8 @@ def test_everyone_is_told_in_the_checks_own_words(site):
         assert "out of service, from 20" in (said := site.said("hosts")[1]) and WORDS in said
         (finding,) = (each for each in site.findings() if each["check"] == "health")
         assert WORDS in finding["problem"] and finding["hosts"] == [site.node2] and finding["since"]
-        address = site.serve()
-        front, metrics = (urllib.request.urlopen(address + path).read().decode() for path in ("", "metrics"))
+        root, _, token = site.serve().partition("?")
+        front, metrics = (urllib.request.urlopen(f"{root}{path}?{token}").read().decode() for path in ("", "metrics"))
         assert "1 host out of service" in front and "100%, &lt;b&gt;a=1" in front
         assert f'sgetools_host_out{{host="{site.node2}"}} 1' in metrics and 'reason="health.d/fan exited' in metrics
         waiting = site.submit("true", f"-q all.q@{site.node2}")

@@ -50,7 +50,7 @@ def test_an_array_that_dies_of_memory_time_and_a_crashed_host_is_completed_by_wa
     script = f"""case $SGE_TASK_ID in
     {"|".join(map(str, HUNGRY))}) {python("bytearray(300 << 20)")} || exit ;;
     {"|".join(map(str, SLOW))}) sleep 40 ;;
-    59?|60?) case $HOSTNAME in node2*) [ -e crashed ] || {{ touch doomed.$SGE_TASK_ID; sleep 999; }} ;; esac ;;
+    5[7-9]?|60?) case $HOSTNAME in node2*) [ -e crashed ] || {{ touch doomed.$SGE_TASK_ID; sleep 999; }} ;; esac ;;
     esac
     echo $SGE_TASK_ID $SGE_TASK_FIRST $SGE_TASK_LAST $SGE_TASK_STEPSIZE >>succeeded"""
     job = site.submit(script, "-S /bin/sh -t 5-602:3 -l h_vmem=200M,h_rt=25")

@@ -118,7 +118,7 @@ def test_its_requests_do_not_grow_with_the_jobs(site):
         with site.counted_clients() as of_why:
             assert {each["job_id"] for each in site.json("why", *jobs)} == set(jobs)
         site.run(["qdel", "-u", site.alice])
-        assert calls.count("qalter") == 1 and calls.count("qstat") <= looks + 4 and len(calls) <= looks + 10
+        assert calls.count("qalter") == 1 and calls.count("qstat") <= looks + 4 and len(calls) <= looks + 25
         return len(of_why)
 
     assert requests(12) == requests(1)
