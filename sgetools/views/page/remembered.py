@@ -51,6 +51,9 @@ class RememberedQmaster(Qmaster):
     def jobs(self, owners: Sequence[str] = ()) -> list[ListedJob]:
         return [line for lines in self.queue.listed.values() for line in lines if not owners or line.owner in owners]
 
+    def requests(self) -> list[ListedJob]:
+        return self.jobs()
+
     def running(self) -> list[ListedJob]:
         return [line for line in self.jobs() if line.has_started]
 
