@@ -18,7 +18,7 @@ USE = """#!/bin/sh
 n=3; for id in $(echo "$CUDA_VISIBLE_DEVICES" | tr , ' '); do
     n=$((n + 1)); eval "exec $n>>{locks}/$(hostname).$id"; flock -n $n || echo "$JOB_ID shares $id" >>{locks}/faults
 done
-[ $((n - 3)) = "${{SGE_GRANTED_card:-0}}" ] || echo "$JOB_ID got [$CUDA_VISIBLE_DEVICES] on $(hostname)" >>{locks}/faults
+[ $((n - 3)) = "${{SGE_GRANTED_card:-0}}" ] || echo "$JOB_ID got [$CUDA_VISIBLE_DEVICES]" >>{locks}/faults
 echo "$JOB_ID $(hostname)" >>{locks}/uses; sleep $1
 """
 OTHER_HOST = "$(awk 'NR > 1 {host = $1} END {print host}' $PE_HOSTFILE)"

@@ -1,13 +1,17 @@
 """Choosing and discovering devices, and removing trees, with no cell."""
 
+import functools
 import os
 
 import pytest
 from support import CAPTURES
 
+from sgetools.home.places import NodeState
 from sgetools.hooks.engine_ids import ids_in_environment
-from sgetools.node.devices import choose
+from sgetools.node.devices import Devices, choose
 from sgetools.node.discovery import Device, inventory
+from sgetools.node.gpu_uuids import refresh_uuids
+from sgetools.node.leases import Lease
 from sgetools.node.refusal import Refusal
 from sgetools.node.removal import empty_tree
 from sgetools.settings.hook_work import parse_devices
@@ -50,6 +54,27 @@ def test_nvidia_is_numbered_by_bus_and_not_by_minor(tmp_path):
         ("0", None, ("/dev/nvidia1",), "GPU-a"),
         ("1", 1, ("/dev/nvidia0",), "GPU-b"),
     ]
+
+
+@pytest.mark.parametrize("lost", ["[N/A]", "[Unknown Error]", "[GPU is lost]", "GPU-00000000-0000", None])
+def test_a_gpu_without_a_uuid_is_no_device_and_the_others_go_by_theirs(tmp_path, monkeypatch, lost):
+    gpus = {"0000:3b:00.0": "GPU-aa", "0000:5e:00.0": "GPU-bb", "0000:af:00.0": "GPU-????"}
+    files = {
+        f"proc/driver/nvidia/gpus/{bus}/information": f"GPU UUID: {uuid}\nDevice Minor: {minor}\n"
+        for minor, (bus, uuid) in enumerate(gpus.items())
+    }
+    answer = f"00000000:3B:00.0, {lost}\n" * bool(lost) + "00000000:5E:00.0, GPU-bb\n00000000:AF:00.0, GPU-cc\n"
+    root = lay_out(tmp_path, files | {"nvidia-smi": f"#!/bin/sh\necho '{answer}'; exit 15"})
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setattr("sgetools.node.programs.SAFE_PATH", root)
+    monkeypatch.setattr("sgetools.node.devices.inventory", functools.partial(inventory, root=root))
+    node, settings = NodeState(root), kind(discover="nvidia", variables=["V"])
+    os.mkdir(node.path)
+    assert [device.id for device in Devices(node, [settings], "n1").of_kind("gpu")] == ["0", "1"]  # By /proc alone.
+    refresh_uuids(node)
+    devices = Devices(node, [settings], "n1")
+    assert [device.id for device in devices.of_kind("gpu")] == ["1", "2"]
+    assert devices.assign(Lease("1.1.1.1", "", 0, "", ()), {"gpu": 2}, {}) == {"V": "GPU-bb,GPU-cc"}
 
 
 def test_amd_is_numbered_by_topology_node(tmp_path):
