@@ -143,13 +143,13 @@ class Waiter:
         remark = f"Job {selection} stays in the queue." * (QUEUED in standings.values())
         taken: set[int] = set()
         if self._follows_reruns and FAILED in standings.values():
+            earlier = {rerun.job_id for rerun in job.reruns}
             try:
                 job = self._retry(sources, followed, job)
             except SgetoolsError as error:
                 remark = str(error)
-            taken = self._follow_reruns(
-                followed, job, {n for n, standing in standings.items() if standing != COMPLETED}
-            )
+            failed = {number for number, standing in standings.items() if standing != COMPLETED}
+            taken = self._follow_reruns(followed, job, failed, earlier)
         answers = [
             each for each in explain(job, sources, self._remedies, waiting) if each.record.task.number in standings
         ]
@@ -169,15 +169,16 @@ class Waiter:
         self._on_rerun(plan, rerun)
         return job._replace(reruns=[*job.reruns, rerun])
 
-    def _follow_reruns(self, followed: _Followed, job: Job, failed: set[int]) -> set[int]:
-        """Wait for the reruns of these tasks too, whoever began them. Return the tasks that have one."""
+    def _follow_reruns(self, followed: _Followed, job: Job, failed: set[int], earlier: set[int]) -> set[int]:
+        """Wait for the reruns of these tasks too. Return the tasks that have one. `earlier` ones use up no retry."""
         taken: set[int] = set()
         for rerun in reversed(job.reruns):
             if own := (rerun.task_numbers & failed) - taken:
                 ranges = () if own == rerun.task_numbers else tuple(parse_ranges(format_ranges(own)))
                 selection = Selection(rerun.job_id, ranges)
                 if all(each.selection != selection for each in self._followed):
-                    self._followed.append(_Followed(selection, max(0, followed.retries - 1), set(own), len(own)))
+                    retries = followed.retries - (rerun.job_id not in earlier)
+                    self._followed.append(_Followed(selection, max(0, retries), set(own), len(own)))
                     throttle.resume(self._sources, [rerun.job_id])
                 taken |= own
         self._done -= len(taken)

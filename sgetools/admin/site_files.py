@@ -18,7 +18,7 @@ from sgetools.system.text import suggestion
 
 def broken_hooks(home: Home, settings: Settings) -> Iterator[str]:
     admin_uid = os.stat(home.state).st_uid
-    for step, configured in _directories(settings):
+    for step, configured in settings.site_hooks.items():  # The load sensor reports on `health.d/`.
         names = _hook_names(home, step)
         for name, path, hook in hooks_to_try(f"{home.path}/{step}.d", names, configured):
             if trouble := obstacle(path, hook, admin_uid):

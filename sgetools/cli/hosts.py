@@ -8,8 +8,10 @@ from sgetools.cli.common import json_option, open_sources, print_json
 from sgetools.cli.tables import print_table
 from sgetools.cli.terminal import print_field, styled
 from sgetools.errors import SgetoolsError
+from sgetools.gridengine.health import SICK
 from sgetools.gridengine.host_names import short_name
 from sgetools.gridengine.values import format_bytes
+from sgetools.history.failing_hosts import FAILING
 from sgetools.home.places import Home
 from sgetools.system.text import suggestion
 from sgetools.views.columns import format_consumables, format_typed
@@ -66,7 +68,7 @@ def _print_hosts(hosts: list[Row]) -> None:
     cells = [
         (
             row["host"],
-            row["state"],
+            row["health"] if row["state"] == "ok" and row["health"] in (SICK, FAILING) else row["state"],
             "" if row["load"] is None else f"{row['load']:.2f}/{row['cores']}",
             f"{format_bytes(row['memory_used'])}/{format_bytes(row['memory_total'])}",
             f"{row['slots_used']}/{row['slots_total']}",

@@ -12,9 +12,10 @@ import signal
 import time
 
 from sgetools.grants.job_notes import JobNotes, read_notes, write_notes
-from sgetools.grants.requests import DEADLINE_VARIABLE, REASON_FILE_VARIABLE
+from sgetools.grants.requests import DEADLINE_VARIABLE, REASON_FILE_VARIABLE, SHORTAGE_VARIABLE
 from sgetools.gridengine.spool import JobSpool, split_variable
 from sgetools.hooks.context import HookContext
+from sgetools.hooks.deadline import deadline_on_another_host
 from sgetools.hooks.environment import set_variables
 from sgetools.hooks.provision import provide_devices, provide_scratch
 from sgetools.node import judged
@@ -23,6 +24,7 @@ from sgetools.node.leases import SHARE_LOCK, Lease, dead_among, new_lease, read_
 from sgetools.node.refusal import Refusal
 from sgetools.system.children import fork
 from sgetools.system.locks import locked
+from sgetools.system.text import printable
 
 _LOOK_EVERY, _LAST_LOOKS = 0.5, 10
 
@@ -33,19 +35,22 @@ def run_task(context: HookContext) -> int:
     if os.path.exists(f"{job.path}/config"):
         if not (notes := read_notes(job)):  # Its queue lacks our prolog.
             return 0
-        holder = job.unique_name
+        holder, more = job.unique_name, _among(job.environment_lines(), DEADLINE_VARIABLE, REASON_FILE_VARIABLE)
     else:
         with locked(f"{job.path}/{SHARE_LOCK}"):
             notes = _set_up_share(context, job, lines)
         holder = share_lease(job, notes.owner).name
+        more = _among(lines, REASON_FILE_VARIABLE) | deadline_on_another_host(spool)
+        more |= {SHORTAGE_VARIABLE: printable(notes.refusal)} if notes.refusal else {}
     if context.settings.devices:
         devices = Devices(context.node, context.settings.devices, spool.host)
         devices.let_in(new_lease(spool, notes.owner, context.shepherd), holder)
-    from_the_master = {
-        name: value for name, value in map(split_variable, lines) if name in (DEADLINE_VARIABLE, REASON_FILE_VARIABLE)
-    }
-    set_variables(spool, lines, context.settings.blanks | from_the_master | notes.variables(job))
+    set_variables(spool, lines, context.settings.blanks | more | notes.variables(job))
     return 0
+
+
+def _among(lines: list[bytes], *names: str) -> dict[str, str]:
+    return {name: value for name, value in map(split_variable, lines) if name in names}
 
 
 def _set_up_share(context: HookContext, job: JobSpool, lines: list[bytes]) -> JobNotes:

@@ -127,6 +127,8 @@ class Devices:
         free = [device for device in self.usable(name) if (name, device.id) not in holders]
         if len(free) < count:
             words = f"it needs {count} {name}, and {self._host} has {len(free)} of {len(self.usable(name))} free"
+            if missing := len(self.of_kind(name)) - len(self.usable(name)):
+                words += f", and lacks the files of {missing}"
             raise Refusal(words, requeue=True, suspect=Suspect(DEVICE, name, {"count": str(count)}))
         return [device.id for device in choose(free, count)]
 

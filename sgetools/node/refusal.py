@@ -33,7 +33,10 @@ def decide(refusal: Refusal, node: NodeState, spool: JobSpool, most: int) -> tup
     if refusal.requeue:
         with contextlib.suppress(OSError):  # What cannot be counted cannot be bounded.
             if (count := _count(node, spool.task, most)) <= most:
-                return REQUEUE_STATUS, f"{refusal}; it goes back to the queue ({count} of at most {most} times)"
+                return (
+                    REQUEUE_STATUS,
+                    f"{refusal}; it goes back to the queue ({count} of at most {most} times on this host)",
+                )
     words = f"{refusal}; it is held in error until `qmod -cj {spool.job_id}`, or removed if it came through DRMAA"
     _append(spool, "error", f"sgetools: {refusal}")  # `qstat -j` and the engine's mail give its first line.
     return ERROR_STATUS, words

@@ -143,7 +143,8 @@ class Conflict:
         (entry,) = self.resources
         subject = f"queue{place}" if place or entry.name in LIMITS else "host or queue"
         if SLOTS in self.aspects:
-            return f"and it can have at most {self.most_slots()} such slots{place and f' in a queue{place}'}"
+            slots = self.most_slots()
+            return f"and it can have at most {slots} such slot{'s' * (slots != 1)}{place and f' in a queue{place}'}"
         if most := self.most_of(entry):
             return f"and no {subject} offers more than {entry.name}={show(entry, most)}"
         return f"which no {subject} offers"

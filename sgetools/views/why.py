@@ -149,6 +149,11 @@ def _answers(job: Job, task: Task, remedies: Remedies, waits: Mapping[int, Wait]
         Answer(each.record, each.path if each.is_abort else "", remedies.for_attempt(each, is_in_error=each is stuck))
         for each in task.attempts
     ]
+    # Once a later attempt has been made, there is nothing to do about one that never started.
+    overtaken = len(answers) - (not (task.line and task.line.has_started))
+    answers[:overtaken] = [
+        each.with_advice("") if each.record.reason == "start_failed" else each for each in answers[:overtaken]
+    ]
     if stuck:
         return [*answers[:-1], _in_error(job, task, answers[-1])]
     if task.line:

@@ -71,7 +71,9 @@ qrsh -inherit {site.node1} env >home.$JOB_ID"""
         *[["1", "1", str(1 << 20), "0", "1M"]] * 2,
     ]
     assert master["SGE_SCRATCH_DIR"] == home["SGE_SCRATCH_DIR"] != first["SGE_SCRATCH_DIR"] == second["SGE_SCRATCH_DIR"]
-    assert first["SGE_DEADLINE"] == master["SGE_DEADLINE"] and list(seen(site, job, "total")) == [str(1 << 20)]
+    assert all(0 <= int(master["SGE_DEADLINE"]) - int(each["SGE_DEADLINE"]) < 30 for each in (first, second, home))
+    assert home["SGE_ABORT_REASON_FILE"] == first["SGE_ABORT_REASON_FILE"] == master["SGE_ABORT_REASON_FILE"]
+    assert "SGETOOLS_SHORTAGE" not in first and list(seen(site, job, "total")) == [str(1 << 20)]
     await_released(site)
 
 
@@ -133,6 +135,7 @@ def test_whatever_fails_the_task_starts_and_has_no_device_of_another_job(site, t
     task = seen(site, job, "task")
     assert task["CUDA_VISIBLE_DEVICES"] == ("0" if trouble == "scratch" else "")
     assert bool(task["SGE_SCRATCH_DIR"]) == (trouble == "devices")
+    assert {"scratch": "Read-only", "devices": "it needs 1 card"}.get(trouble, "") in task.get("SGETOOLS_SHORTAGE", "")
     await_released(site)
     site.sgetools("hosts", "--resume", "node2")
     site.await_health("ok")

@@ -66,6 +66,7 @@ def test_an_array_gets_past_a_broken_host(site, way):
     print(f"{way}: {sent_back} sent back")
     assert endings.count(("0", "0")) == 200 == len(endings) - sent_back and sent_back <= 2 * SLOTS
     assert [site.why(each)[-1]["reason"] for each in (old, after)] == ["completed"] * 2
+    assert not any("advice" in each for each in site.why(job))
     told = [record["message"] for record in site.records(job)]
     assert (told or way in ("check", "python")) and all("the host is at fault" in message for message in told)
     assert way != "hook" or all(WORDS in message for message in told)
@@ -225,6 +226,6 @@ def test_uninstall_opens_a_host_that_is_out(site):
     with site.programs({"health.d/fan": HOOK}, OFTEN), site.fan_broken():
         site.await_closed([site.node2])
         site.sgetools("uninstall", "--yes", timeout=300)
-        assert not site.closed()
+        assert not site.closed() and site.health()["state"] == "ok"
     assert "sgetools" not in site.run(["qconf", "-sc", "-sq", "*", "-sconf"]).stdout.replace(site.directory.name, "")
     wait_until(lambda: site.run(["pgrep", "-f", f"{site.home}/sensor"], check=False).returncode, "the sensors to end")

@@ -109,7 +109,7 @@ class NotNow:
     def _for_a_queue(self, word: str, request: Request) -> Wait:
         closed = self._closed_for(request)
         clauses = [f"{_some(names)} {'is' if len(names) == 1 else 'are'} {words}" for words, names in closed.items()]
-        needs_admins = closed.keys() - {_CLOSED["D"], "overloaded", "suspended"}
+        needs_admins = closed.keys() - {_CLOSED["D"], _CLOSED[IS_OUT], "overloaded", "suspended"}
         advice = "Only the admins can open them." if needs_admins else "It starts by itself when they open."
         advice += " sgetools hosts says what is wrong with a host." * (_CLOSED[IS_OUT] in closed)
         return Wait(word, f"It waits for a queue that can take it: {', and '.join(clauses)}.", advice)
