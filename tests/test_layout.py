@@ -9,7 +9,7 @@ from support import CHECKOUT
 
 # A package may import from the lines below its own, and not from its neighbours.
 LAYERS = (
-    "__main__", "cli", "web", "admin sandbox", "actions", "views sensor", "history", "jsv hooks watcher", "node",
+    "__main__", "cli", "web", "admin sandbox", "actions", "views sensor", "history", "hooks watcher", "jsv", "node",
     "records", "diagnosis placement", "resources", "grants", "settings", "home", "gridengine", "system",
     "errors __init__",
 )  # fmt: skip

@@ -11,6 +11,7 @@ from sgetools import __version__
 from sgetools.admin import launcher, locations, site_files
 from sgetools.admin.findings import AGAIN, ERROR, HOSTS, WARNING, Finding, grouped
 from sgetools.admin.host_checks import devices, health, scratch, watchers
+from sgetools.admin.loopholes import ways_past
 from sgetools.admin.patient import Patient
 from sgetools.admin.plan import admin_of, obstacles
 from sgetools.admin.review import review_settings
@@ -103,10 +104,12 @@ def jsv(patient: Patient) -> Iterator[Finding]:
         fix = 'sgetools install --jsv, or set source = "schedule" under [hooks].'
         yield Finding(ERROR, "jsv", "the cell does not run our JSV: no rule applies, and prologs ask qmaster.", fix)
     allowed = parse_switches(patient.cluster.get("jsv_allowed_mod", ""))
-    stale = [name for name in patient.cell.engine.capabilities.request_switches if name in allowed]
-    if patient.has_our_jsv and source == "jsv" and stale:
-        problem = f"jsv_allowed_mod has {stale[0]}, so after qalter -l a job's granted values are stale."
-        yield Finding(ERROR, "jsv_allowed_mod", problem, 'Take it out with qconf -mconf, or set source = "schedule".')
+    if patient.has_our_jsv:
+        installation = patient.installation._replace(engine=patient.cell.engine)
+        ours = f"{installation.scripts}/prolog"
+        unserved = [name for name, queue in patient.survey.queues.items() if not runs_everywhere(queue["prolog"], ours)]
+        for problem, fix in ways_past(installation, patient.settings, unserved, ",".join(allowed)):
+            yield Finding(ERROR, "jsv_allowed_mod", problem, fix)
     for switch, refused in (("h", "qhold and qrls are"), ("ac", "`sgetools progress` is")):
         if patient.has_our_jsv and switch not in allowed:
             problem = f"jsv_allowed_mod lacks {switch}, so {refused} refused."

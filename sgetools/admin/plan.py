@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from sgetools.admin import launcher, locations, sensor_settings
 from sgetools.admin.differences import differences
+from sgetools.admin.loopholes import unchecked_after_qalter, ways_past
 from sgetools.admin.mailers import own_mailers, script_for
 from sgetools.admin.wrapping import strip, unwrap, wrap
 from sgetools.errors import SgetoolsError
@@ -20,6 +21,7 @@ from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.health import DEFINITION, IN_A_QUEUE
 from sgetools.home.installation import HOOKS, Installation, Setting, read_installation
 from sgetools.home.places import Home
+from sgetools.settings.loading import load_settings
 from sgetools.system.privileges import Account
 from sgetools.system.text import suggestion
 
@@ -91,6 +93,11 @@ class Survey:
         for name in filter(wanted.__contains__, names):
             self.values |= {(name, hook): self.queues[name][hook] for hook in reversed(HOOKS)}
 
+    @property
+    def unserved_queues(self) -> list[str]:
+        """Those that the install leaves without our prolog."""
+        return [name for name in self.queues if (name, "prolog") not in self.values]
+
     def known(self, queue: str, attribute: str) -> Setting | None:
         return next((each for each in self._known if (each.queue, each.attribute) == (queue, attribute)), None)
 
@@ -158,7 +165,7 @@ def plan_install(cell: Cell, home: Home, options: Options) -> Plan:
     changes = survey.health_changes(cell, f"{scripts}/sensor" * has_health)[:: 1 if has_health else -1]
     for (queue, attribute), value in survey.values.items():
         original = survey.original(queue, attribute)
-        installed = _installed(installation, survey, attribute, original, has_jsv)
+        installed = _installed(installation, survey, attribute, original, has_jsv, home)
         if installed != original or (attribute == "jsv_allowed_mod" and survey.known("", attribute) and has_jsv):
             installation.settings.append(Setting(queue, attribute, original, installed))
         if split_overrides(installed) != split_overrides(value):
@@ -168,8 +175,10 @@ def plan_install(cell: Cell, home: Home, options: Options) -> Plan:
         installation = installation._replace(mailers={script_for(mailer): mailer for mailer in own})
     changes += _mailer_changes(survey, previous, installation)
     allowed = installation.setting("jsv_allowed_mod")
-    noticed = differences(installation, allowed.installed if allowed else survey.values["", "jsv_allowed_mod"])
-    return Plan(cell, home, installation, changes, _warnings(installation, home, survey), noticed, env.copy_of)
+    switches = allowed.installed if allowed else survey.values["", "jsv_allowed_mod"]
+    loopholes = ways_past(installation, load_settings(home), survey.unserved_queues, switches) if has_jsv else []
+    warnings = [*(f"{problem} {fix}" for problem, fix in loopholes), *_warnings(installation, home, survey)]
+    return Plan(cell, home, installation, changes, warnings, differences(installation, switches), env.copy_of)
 
 
 def plan_uninstall(cell: Cell, home: Home) -> Plan:
@@ -190,7 +199,9 @@ def _mailer_changes(survey: Survey, previous: Installation | None, installation:
     return [change for change in changes if change.before != change.after]
 
 
-def _installed(installation: Installation, survey: Survey, attribute: str, original: str, has_jsv: bool) -> str:
+def _installed(
+    installation: Installation, survey: Survey, attribute: str, original: str, has_jsv: bool, home: Home
+) -> str:
     scripts, capabilities = installation.scripts, installation.engine.capabilities
     if attribute == "shepherd_cmd":
         return original if _has_a_security_wrapper(installation.cell, survey) else f"{scripts}/shepherd"
@@ -201,7 +212,8 @@ def _installed(installation: Installation, survey: Survey, attribute: str, origi
         before = survey.known("", attribute)
         is_edited = before and not survey.values["", attribute] == before.installed != before.original
         is_new = has_jsv and is_none(survey.original("", "jsv_url"))
-        return widened(original, capabilities) if is_new and not is_edited else original
+        is_checked = not unchecked_after_qalter(installation, load_settings(home), survey.unserved_queues)
+        return widened(original, capabilities, with_requests=is_checked) if is_new and not is_edited else original
     if attribute == "epilog" and not installation.has_epilog:
         return original
     # Only in a user namespace, such as the sandbox of an ordinary user, is there no root to be.

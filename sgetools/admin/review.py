@@ -16,11 +16,13 @@ from sgetools.errors import SgetoolsError
 from sgetools.gridengine import qconf
 from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.complexes import Complexes
+from sgetools.gridengine.inventory import fetch_inventory
 from sgetools.home.complex_cache import current_complexes, read_cached
 from sgetools.home.places import Home
 from sgetools.jsv.configuration import parse_jsv
 from sgetools.jsv.plugin import HelperFailed
-from sgetools.jsv.policy.rules import parse_policy
+from sgetools.jsv.policy.rules import Policy, conditions_of, parse_policy
+from sgetools.jsv.surroundings import KnownCell
 from sgetools.settings.consumables import unknown_consumables
 from sgetools.settings.file import read_settings_file
 from sgetools.settings.host_groups import groups_named
@@ -28,12 +30,16 @@ from sgetools.settings.loading import Settings, parse_settings
 from sgetools.settings.tables import SettingsError, Table
 from sgetools.system.text import suggestion
 
+_QUEUE, _PE, _PROJECT = ("queue", "-sql"), ("parallel environment", "-spl"), ("project", "-sprjl")
 _SET_BY_RULES = {
-    "queues": ("queue", "-sql"),
-    "default_queues": ("queue", "-sql"),
-    "pe": ("parallel environment", "-spl"),
-    "default_project": ("project", "-sprjl"),
+    "queues": _QUEUE,
+    "default_queues": _QUEUE,
+    "pe": _PE,
+    "default_pe": _PE,
+    "project": _PROJECT,
+    "default_project": _PROJECT,
 }
+_TESTED_BY_RULES = dict.fromkeys(("userset", "department"), ("userset", "-sul"))
 
 
 class Review(NamedTuple):
@@ -57,6 +63,19 @@ def known_complexes(home: Home) -> Complexes:
         return current_complexes(home, Cell.from_environment(), 0, save=False)[0]
     except SgetoolsError:
         return read_cached(home)[0]
+
+
+def known_cell(*policies: Policy) -> KnownCell:
+    """Return the cell's configuration, if there is a cell and one of the policies has a use for it."""
+    with contextlib.suppress(SgetoolsError):
+        if any(policy.needs_the_cell for policy in policies):
+            return KnownCell(fetch_inventory(Cell.from_environment()))
+    return KnownCell(None)
+
+
+def unknown_without_a_cell(policy: Policy, cell: KnownCell) -> list[str]:
+    note = "no cell can be asked, so its queues and host groups are not known, and nobody is in a userset."
+    return [note] if policy.needs_the_cell and not cell.room else []
 
 
 def review_settings(draft: str | None) -> Review:
@@ -91,13 +110,14 @@ def _section_checks(settings: Settings, complexes: Complexes, directory: str) ->
 
 
 def _unknown_names(rules: list[Table]) -> Iterator[str]:
-    """qmaster would refuse every job that such a rule changes. The JSV cannot ask it, so only this check can tell."""
-    for key, (what, option) in _SET_BY_RULES.items():
+    """qmaster would refuse every job that such a rule changes, and nobody is in a userset that is misspelt."""
+    for key, (what, option) in (*_SET_BY_RULES.items(), *_TESTED_BY_RULES.items()):
         with contextlib.suppress(SgetoolsError):  # There is no cell, or the value is a mistake that is already named.
-            using = [rule for rule in rules if key in rule]
+            parts = ((rule, conditions_of(rule) if key in _TESTED_BY_RULES else [rule]) for rule in rules)
+            using = [(rule, word) for rule, own in parts for part in own if key in part for word in part.words(key)]
             known = qconf.names(Cell.from_environment(), option) if using else []
-            for rule, word in [(table, word) for table in using for word in table.words(key)]:
-                if not fnmatch.filter(known, name := word.partition("@")[0] or "*"):
+            for rule, word in using:
+                if "{" not in word and not fnmatch.filter(known, name := word.partition("@")[0] or "*"):
                     where = f'rule "{rule.values.get("name")}".{key}'
                     yield f"{where}: the cell has no {what} {name}.{suggestion(name, known)}"
 

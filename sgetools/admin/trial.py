@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sgetools.admin.review import known_complexes, locate
+from sgetools.admin.review import known_cell, known_complexes, locate, unknown_without_a_cell
 from sgetools.errors import SgetoolsError
 from sgetools.grants.requests import resolve_requests
 from sgetools.gridengine.cell import Cell
@@ -17,9 +17,11 @@ from sgetools.jsv.chain import ChainedJsv
 from sgetools.jsv.configuration import parse_jsv
 from sgetools.jsv.job import Job, hard_requests
 from sgetools.jsv.outcomes import Reject
-from sgetools.jsv.policy.applying import Step, apply_rules
+from sgetools.jsv.policy.applying import apply_rules
 from sgetools.jsv.policy.rules import rule_for_chain
+from sgetools.jsv.policy.steps import Step
 from sgetools.jsv.qsub_options import submission_for
+from sgetools.jsv.surroundings import Surroundings
 from sgetools.settings.file import read_settings_file
 from sgetools.settings.loading import parse_settings
 from sgetools.settings.tables import SettingsError
@@ -64,7 +66,9 @@ def try_policy(options: Sequence[str], draft: str | None, user: str, group: str 
         interactive=interactive,
         engine=engine,
     )
-    job, chained = Job(submission, complexes), ChainedJsv(configuration.chain, configuration.chain_timeout)
+    job = Job(submission, complexes, Surroundings(known := known_cell(configuration.policy)))
+    job.log += [("WARNING", note) for note in unknown_without_a_cell(configuration.policy, known)]
+    chained = ChainedJsv(configuration.chain, configuration.chain_timeout)
     rules = [
         *configuration.policy.rules,
         *([rule_for_chain(chained, configuration.chain_on_error)] if chained.path else []),

@@ -10,6 +10,7 @@ import click
 
 from sgetools.admin.review import review_settings
 from sgetools.admin.trial import try_policy
+from sgetools.cli import replay
 from sgetools.cli.common import json_option, print_json
 from sgetools.cli.terminal import styled, warn
 from sgetools.system.text import printable
@@ -21,7 +22,10 @@ _file_option = click.option(
 
 @click.group("policy")
 def command() -> None:
-    """Check sgetools.toml, or try its rules on a job, before it matters."""
+    """Check sgetools.toml, or try its rules on a job or on past jobs, before it matters."""
+
+
+command.add_command(replay.command)
 
 
 @command.command("check")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sgetools.gridengine.complexes import Complex, Complexes
 from sgetools.gridengine.limits import LIMITS
-from sgetools.gridengine.values import BadValue, format_plain, parse_number
+from sgetools.gridengine.values import format_plain, parse_number
 
 REQUEST_PREFIX = "SGE_RES_"
 GRANTED_PREFIX = "SGE_GRANTED_"
@@ -16,6 +16,7 @@ REASON_FILE_VARIABLE = "SGE_ABORT_REASON_FILE"
 SIGNATURE_VARIABLE = "SGETOOLS_SIGNED"
 DEADLINE_VARIABLE = "SGE_DEADLINE"
 SHORTAGE_VARIABLE = "SGETOOLS_SHORTAGE"
+SEAL_VARIABLE = "SGE_TOOLS_SEAL"
 RESERVED = (
     REQUEST_PREFIX,
     GRANTED_PREFIX,
@@ -23,6 +24,7 @@ RESERVED = (
     SIGNATURE_VARIABLE,
     DEADLINE_VARIABLE,
     SHORTAGE_VARIABLE,
+    SEAL_VARIABLE,
 )
 
 _NOT_IN_A_NAME = re.compile(r"\W", re.ASCII)
@@ -120,7 +122,7 @@ def resolve_requests(hard: Mapping[str, Mapping[str, str]], complexes: Complexes
             if entry and (entry.consumable != "NO" or entry.name in LIMITS):
                 items[entry.name, scope] = _request(entry, scope, text)
     for entry in complexes.consumables:
-        if (entry.name, "global") not in items and _is_nonzero(entry.default):
+        if (entry.name, "global") not in items and complexes.debited_default(entry.name):
             items[entry.name, "default"] = _request(entry, "default", entry.default)
     return Requests(tuple(items.values()), reservation)
 
@@ -129,10 +131,3 @@ def _request(entry: Complex, origin: str, text: str) -> Request:
     amount = parse_number(text)
     as_typed = entry.type != "TIME" and _PLAIN_VALUE.fullmatch(text)
     return Request(entry.name, entry.consumable, origin, text if as_typed else format_plain(amount))
-
-
-def _is_nonzero(default: str) -> bool:
-    try:
-        return parse_number(default) != 0
-    except BadValue:  # NONE
-        return False

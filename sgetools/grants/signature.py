@@ -10,8 +10,16 @@ from sgetools.system.text import encode
 
 
 def sign(key: bytes, job_id: int, owner: str, requests: Requests) -> str:
-    payload = requests.dumps()
-    return f"{_mac(key, job_id, owner, payload)},{payload}"
+    return signed(key, job_id, owner, requests.dumps())
+
+
+def signed(key: bytes, job_id: int, owner: str, payload: str) -> str:
+    mac = hmac.digest(key, encode(f"1\n{job_id}\n{owner}\n{payload}"), "sha256").hex()
+    return f"{mac},{payload}"
+
+
+def is_signed(key: bytes, job_id: int, owner: str, text: str) -> bool:
+    return hmac.compare_digest(encode(text), encode(signed(key, job_id, owner, text.partition(",")[2])))
 
 
 def verify(key: bytes, job_id: int, owners: Iterable[str], signatures: Iterable[str]) -> tuple[str, Requests] | None:
@@ -20,12 +28,8 @@ def verify(key: bytes, job_id: int, owners: Iterable[str], signatures: Iterable[
     # Users can add any number of both, so look at few: an honest job has one of each.
     owners = sorted(set(owners))[:8]
     for signature in sorted(set(signatures))[:8]:
-        mac, _, payload = signature.partition(",")
+        payload = signature.partition(",")[2]
         for owner in owners:
-            if hmac.compare_digest(encode(mac), encode(_mac(key, job_id, owner, payload))):
+            if payload[:1].isdigit() and is_signed(key, job_id, owner, signature):  # A seal begins with a word.
                 valid.add((owner, Requests.loads(payload)))
     return valid.pop() if len(valid) == 1 else None
-
-
-def _mac(key: bytes, job_id: int, owner: str, payload: str) -> str:
-    return hmac.digest(key, encode(f"1\n{job_id}\n{owner}\n{payload}"), "sha256").hex()

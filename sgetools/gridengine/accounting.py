@@ -56,6 +56,8 @@ class Entry(NamedTuple):
     """For an entry with no end time, the end time of its neighbour in the file."""
     written_by: float = math.inf
     """The same, if that neighbour follows it."""
+    group: str = ""
+    department: str = ""
 
     @property
     def task(self) -> TaskKey:
@@ -168,7 +170,7 @@ def _from_fields(text: str) -> Entry:
         blank(f[1], f[1]), epoch_seconds(int(f[8])), epoch_seconds(int(f[9])), epoch_seconds(int(f[10])), int(f[11]),
         int(f[12]), float(f[13]), float(f[36]) or float(f[14]) + float(f[15]), float(f[16]) * 1024, float(after[2]),
         int(f[34]), blank(f[33], f[33]), blank(category, category), int(reservation or 0),
-        deleted_by if "@" in deleted_by else "", 0, math.inf,
+        deleted_by if "@" in deleted_by else "", 0, math.inf, f[2], f[32],
     ))  # fmt: skip
 
 
@@ -185,7 +187,7 @@ def _from_json(fields: dict[str, Any]) -> Entry:
         float(usage.get("ru_wallclock", 0)), float(usage.get("cpu", 0)),
         max(float(usage.get("maxrss", 0)), float(usage.get("ru_maxrss", 0)) * 1024), float(usage.get("maxvmem", 0)),
         int(fields.get("slots", 1)), text.get("granted_pe", ""), text.get("category", ""), int(fields.get("arid", 0)),
-        text.get("deleted_by", ""),
+        text.get("deleted_by", ""), group=text.get("group", ""), department=text.get("department", ""),
     )  # fmt: skip
 
 

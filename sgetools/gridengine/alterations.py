@@ -15,13 +15,23 @@ def parse_switches(value: str) -> list[str]:
     return [] if is_none(value) else value.replace(",", " ").split()
 
 
-def widened(value: str, capabilities: Capabilities) -> str:
-    """Return the setting with every harmless switch added."""
-    return ",".join(dict.fromkeys([*parse_switches(value), *parse_switches(_HARMLESS), *capabilities.soft_switches]))
+def widened(value: str, capabilities: Capabilities, *, with_requests: bool) -> str:
+    """Return the setting with every harmless switch added, and perhaps those of `-l`."""
+    harmless = (*parse_switches(_HARMLESS), *capabilities.soft_switches, *capabilities.request_switches * with_requests)
+    return ",".join(dict.fromkeys([*parse_switches(value), *harmless]))
 
 
 def refused_options(value: str, capabilities: Capabilities) -> list[str]:
     """Return the options of qalter that choose a job's place or resources and that this setting refuses."""
-    options = {"-l": capabilities.request_switches[0], "-q": capabilities.queue_switches[0]}
-    options |= {"-masterq": capabilities.queue_switches[1], "-pe": "pe_name", "-P": "P", "-ar": "ar"}
-    return [option for option, switch in options.items() if switch not in parse_switches(value)]
+    return [option for option, own in _switches(capabilities).items() if own[0] not in parse_switches(value)]
+
+
+def allowed_options(value: str, capabilities: Capabilities) -> list[str]:
+    """Return those that it allows, in any scope."""
+    return [option for option, own in _switches(capabilities).items() if set(own) & set(parse_switches(value))]
+
+
+def _switches(capabilities: Capabilities) -> dict[str, tuple[str, ...]]:
+    own, master, *slave = capabilities.queue_switches
+    queues = {"-q": (own, *slave), "-masterq": (master,)}
+    return {"-l": capabilities.request_switches, **queues, "-pe": ("pe_name",), "-P": ("P",), "-ar": ("ar",)}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.limits import LIMITS, TIME_LIMITS
+from sgetools.gridengine.values import BadValue, parse_number
 from sgetools.system.text import suggestion
 
 _COLUMNS = ("name", "shortcut", "type", "relop", "requestable", "consumable", "default")
@@ -28,12 +29,17 @@ class Complexes:
         self._entries = list(entries)
         self._by_name = {entry.shortcut: entry for entry in self} | {entry.name: entry for entry in self}
         self.consumables = [entry for entry in self if entry.consumable != "NO"]
+        self._defaults = {entry.name: _amount(entry.default) for entry in self.consumables}
 
     def __iter__(self) -> Iterator[Complex]:
         return iter(self._entries)
 
     def get(self, name_or_shortcut: str) -> Complex | None:
         return self._by_name.get(name_or_shortcut)
+
+    def debited_default(self, name: str) -> float:
+        """Return what a job that does not request this resource is debited. It is 0 for any but a consumable."""
+        return self._defaults.get(name, 0)
 
     def full_name(self, name_or_shortcut: str) -> str:
         """Refuses one that the cell lacks. Where the complexes are unknown, any name is taken on trust."""
@@ -48,6 +54,13 @@ class Complexes:
         if entry := self.get(name):
             return entry.type
         return "TIME" if name in TIME_LIMITS else "MEMORY" if name in LIMITS else ""
+
+
+def _amount(default: str) -> float:
+    try:
+        return parse_number(default)
+    except BadValue:  # NONE
+        return 0
 
 
 def parse_complexes(text: str) -> Complexes:

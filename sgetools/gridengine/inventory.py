@@ -39,11 +39,7 @@ def fetch_inventory(cell: Cell) -> Inventory:
     groups = fetch_groups(cell)
     environments = show_all(cell, "-sp", "pe_name", _named_in(queues.values(), "pe_list"))
     projects = show_all(cell, "-sprj", "name", _named_in([*queues.values(), *hosts.values()], "projects"))
-    guarded = [*queues.values(), *hosts.values(), *environments.values(), *projects.values()]
-    in_quotas = (name for words in re.findall(r"\busers (\S+)", quotas) for name in re.findall(r"@([^,}]+)", words))
-    usersets = show_all(
-        cell, "-su", "name", {*_named_in(guarded, "user_lists", "xuser_lists", "acl", "xacl"), *in_quotas}
-    )
+    usersets = show_all(cell, "-su", "name", qconf.names(cell, "-sul"))
     complexes = list(parse_complexes(cell.run("qconf", "-sc")))
     return Inventory(complexes, queues, hosts, groups, environments, projects, usersets, quotas)
 
@@ -93,6 +89,6 @@ def words_in(value: str) -> list[str]:
     return [word for word in value.replace(",", " ").split() if not is_none(word)]
 
 
-def _named_in(objects: Iterable[Mapping[str, str]], *attributes: str) -> set[str]:
-    values = {each.get(attribute, "") for each in objects for attribute in attributes}
+def _named_in(objects: Iterable[Mapping[str, str]], attribute: str) -> set[str]:
+    values = {each.get(attribute, "") for each in objects}
     return {word for value in values for text in split_overrides(value).values() for word in words_in(text)}

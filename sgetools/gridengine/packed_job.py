@@ -54,7 +54,7 @@ _SHARED_ITEMS = {
 }
 _START = (
     "int:job_number text:job_name int list list list list list list text text:project text:department text text "
-    "text:script_file int text TIME:submission_time TIME TIME:deadline text:owner int:uid text int text:account "
+    "text:script_file int text TIME:submission_time TIME TIME:deadline text:owner int:uid text:group int text:account "
     "text:cwd int:notify int:type int:reserve int:priority int:jobshare list:shell_list int list:env_list "
     "list:context list:job_args int:checkpoint_attr text:checkpoint_name object int:checkpoint_interval int:restart "
     "list:stdout_path_list list:stderr_path_list list:stdin_path_list int:merge_stderr"

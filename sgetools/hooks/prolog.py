@@ -12,6 +12,7 @@ from sgetools.hooks.context import HookContext
 from sgetools.hooks.deadline import deadline_variable
 from sgetools.hooks.environment import set_variables
 from sgetools.hooks.hook_variables import job_variables
+from sgetools.hooks.terms import alteration_of, refuse_what_the_rules_forbid
 from sgetools.node import judged
 from sgetools.node.host_state import fault_unknown_to_the_scheduler, sent_back_for
 from sgetools.node.job_output import fifo_streams, own_path, tell
@@ -34,8 +35,11 @@ def run_prolog(context: HookContext) -> int:
     variables = {REASON_FILE_VARIABLE: context.store.path_of(name)}
     notes = None
     try:
-        if notes := _establish(context, lines):
+        alteration = alteration_of(context)
+        if notes := _establish(context, lines, is_altered=bool(alteration)):
             write_notes(spool, notes)
+        if alteration:
+            refuse_what_the_rules_forbid(context, alteration)
         fault, can_go_back = fault_unknown_to_the_scheduler(context.node), not spool.config("qrsh_control_port")
         if fault and can_go_back and _host_is_at_fault(context, None):
             words = sent_back_for(f"{spool.host} is out of service: {fault}")
@@ -96,13 +100,13 @@ def _leave_work_for_the_end(context: HookContext, notes: JobNotes | None) -> Non
             write_owed(context.node, spool, OwedEpilog(*identity, expects_epilog, outputs, variables))
 
 
-def _establish(context: HookContext, lines: list[bytes]) -> JobNotes | None:
+def _establish(context: HookContext, lines: list[bytes], *, is_altered: bool) -> JobNotes | None:
     try:
-        notes = _signed(context, lines) if context.settings.source == "jsv" else None
+        notes = _signed(context, lines) if context.settings.source == "jsv" and not is_altered else None
         if not notes:
-            from sgetools.hooks.sources import from_qstat, from_schedule
+            from sgetools.hooks.sources import without_a_signature
 
-            notes = (context.settings.source == "schedule" and from_schedule(context)) or from_qstat(context)
+            notes = without_a_signature(context)
         if notes.requests.has_slave_requests:
             from sgetools.hooks.sources import slave_rules
 

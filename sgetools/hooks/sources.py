@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 import os
 import time
 from collections.abc import Collection
@@ -12,8 +14,10 @@ from sgetools.grants.requests import Request, Requests, SlaveRules, resolve_requ
 from sgetools.gridengine.attributes import parse_attributes
 from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.complexes import Complex, Complexes
+from sgetools.gridengine.packed_job import Fields, read_packed_job, shares_of
 from sgetools.gridengine.schedule import Debit, latest_debits
 from sgetools.gridengine.spool import JobSpool
+from sgetools.gridengine.submitted_job import submitted_job
 from sgetools.gridengine.values import format_exact_bytes, format_plain
 from sgetools.home.complex_cache import current_complexes, read_cached
 from sgetools.home.installation import read_installation
@@ -28,7 +32,15 @@ _SCHEDULE_WAIT, _SETTLE = 2, 0.02
 _FRESH = 10
 
 
-def from_qstat(context: HookContext) -> JobNotes:
+def without_a_signature(context: HookContext) -> JobNotes:
+    """Return the requests on a job's master host, from the source that the settings name or else from qstat."""
+    source = context.settings.source
+    if source == "jsv" and (job := read_packed_job(context.spool)):
+        return _notes_of(context, job)
+    return (source == "schedule" and _from_schedule(context)) or _from_qstat(context)
+
+
+def _from_qstat(context: HookContext) -> JobNotes:
     from sgetools.gridengine.job_details import fetch_many_details
 
     cell = read_installation(context.home).cell
@@ -40,7 +52,7 @@ def from_qstat(context: HookContext) -> JobNotes:
     return JobNotes(job.owner, resolve_requests(job.hard, complexes, job.reservation), source="qstat")
 
 
-def from_schedule(context: HookContext) -> JobNotes | None:
+def _from_schedule(context: HookContext) -> JobNotes | None:
     """None if the file does not have the job. It holds consumables only."""
     spool, cell = context.spool, read_installation(context.home).cell
     debits, owner = _await_debits(f"{cell.common}/schedule", spool), owner_of(spool)
@@ -58,19 +70,23 @@ def from_schedule(context: HookContext) -> JobNotes | None:
 
 def from_packed_job(context: HookContext) -> JobNotes:
     """For a host that is not the job's master, where nothing else has the job's slots."""
-    from sgetools.gridengine.packed_job import read_packed_job, shares_of
-    from sgetools.gridengine.submitted_job import submitted_job
-
     spool = context.spool
     if not (job := read_packed_job(spool)):
         raise SgetoolsError("execd's copy of the job cannot be read")
     shares = shares_of(job)
     if not (slots := sum(share.slots for share in shares if share.host.lower() == spool.host.lower())):
         raise SgetoolsError(f"the job has no slots on {spool.host}")
-    hard, complexes = submitted_job(job).requests, read_cached(context.home)[0]
-    if not all(complexes.get(name) for requests in hard.values() for name in requests):
-        complexes = current_complexes(context.home, read_installation(context.home).cell, 0)[0]
-    return JobNotes(job["JB_owner"], resolve_requests(hard, complexes, job["JB_ar"]), source="execd", slave_slots=slots)
+    return _notes_of(context, job, math.inf)._replace(slave_slots=slots)
+
+
+def _notes_of(context: HookContext, job: Fields, max_age: float = _CACHE_SECONDS) -> JobNotes:
+    """The JSV keeps the copy of the complexes fresh. Where it has not, an old one does if qmaster cannot be asked."""
+    hard, (complexes, age) = submitted_job(job).requests, read_cached(context.home)
+    has_all = age < math.inf and all(complexes.get(name) for requests in hard.values() for name in requests)
+    if not has_all or age > max_age:
+        with contextlib.suppress(*[SgetoolsError] * has_all):
+            complexes = current_complexes(context.home, read_installation(context.home).cell, 0)[0]
+    return JobNotes(job["JB_owner"], resolve_requests(hard, complexes, job["JB_ar"]), source="execd")
 
 
 def slave_rules(context: HookContext) -> SlaveRules:

@@ -21,6 +21,7 @@ class JsvConfiguration(NamedTuple):
     chain_timeout: float
     chain_on_error: str
     refuses_impossible: bool
+    needs_the_cell: bool
 
 
 def parse_jsv(
@@ -41,8 +42,9 @@ def parse_jsv(
     on_error = table.choice("chain_on_error", ("reject", "accept"))
     # qmaster gives a slow JSV a second try, so it is left to give up first, unless the job is to be accepted.
     patience = jsv_timeout + 2 if on_error == "reject" else max(1, jsv_timeout - 2)
+    policy = parse_policy(document, complexes, directory)
     return JsvConfiguration(
-        policy=parse_policy(document, complexes, directory),
+        policy=policy,
         # It relies on how qmaster reads its pipe, which is known only where it has been run.
         answers_ahead=table.flag("answer_ahead", bool(engine and engine.has_been_run)),
         decision_log=table.absolute_path("log", ""),
@@ -50,4 +52,5 @@ def parse_jsv(
         chain_timeout=table.number("chain_timeout", patience, 0.01, 600),
         chain_on_error=on_error,
         refuses_impossible=table.flag("refuse_impossible", False),
+        needs_the_cell=policy.needs_the_cell,
     )

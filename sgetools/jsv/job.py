@@ -11,9 +11,12 @@ from sgetools.gridengine.complexes import Complexes
 from sgetools.jsv.mappings import Parameters, Resources, Variables
 from sgetools.jsv.parameters import across_the_wire, parse_date
 from sgetools.jsv.protocol import Answer, Submission
+from sgetools.jsv.surroundings import NO_CELL, Surroundings
+from sgetools.placement.queue_map import QueueMap
+from sgetools.placement.request import Request
 
 T = TypeVar("T")
-_NO_COMPLEXES = Complexes(())
+_NO_COMPLEXES, _NO_QUEUES = Complexes(()), QueueMap(None, ())
 
 
 class ParallelRequest(NamedTuple):
@@ -76,7 +79,10 @@ def _date(name: str) -> _Field[datetime | None]:
 class Job:
     """Text is empty, and a list is (), where the user gave none. Assigning that removes the option."""
 
-    __slots__ = ("submission", "complexes", "parameters", "env", "hard", "soft", "master_hard", "slave_hard", "log")
+    __slots__ = (
+        "submission", "complexes", "parameters", "env", "hard", "soft", "master_hard", "slave_hard", "log",
+        "surroundings", "queue_map", "barred",
+    )  # fmt: skip
 
     name, project, account, cwd = _text("N"), _text("P"), _text("A"), _text("cwd")
     stdin, stdout, stderr, shell_path = _text("i"), _text("o"), _text("e"), _text("S")
@@ -90,8 +96,12 @@ class Job:
     waits_for, tasks_wait_for, mail_to, context = _words("hold_jid"), _words("hold_jid_ad"), _words("M"), _words("ac")
     start_time, deadline = _date("a"), _date("dl")
 
-    def __init__(self, submission: Submission, complexes: Complexes = _NO_COMPLEXES) -> None:
+    def __init__(
+        self, submission: Submission, complexes: Complexes = _NO_COMPLEXES, surroundings: Surroundings = NO_CELL
+    ) -> None:
         self.submission, self.complexes = submission, complexes
+        # These three serve the rules of sgetools.toml, and are not public.
+        self.surroundings, self.queue_map, self.barred = surroundings, _NO_QUEUES, 0
         self.parameters = Parameters(submission.parameters)
         self.env = Variables(submission.environment)
         self.hard, self.soft, self.master_hard, self.slave_hard = (
@@ -190,6 +200,24 @@ def hard_requests(job: Job) -> dict[str, dict[str, str]]:
     return {"global": job.hard.texts(), "master": job.master_hard.texts(), "slave": job.slave_hard.texts()}
 
 
+def debited(job: Job, name: str) -> list[float]:
+    """Return the job's hard requests for a resource in any scope, or else the default that it will be debited."""
+    numbers = [number for part in hard_lists(job) if (number := part.number(name)) is not None]
+    return numbers or ([default] if (default := job.complexes.debited_default(name)) else [])
+
+
+def bound_cores(job: Job) -> int:
+    """Return how many cores the job's binding asks for, or 0."""
+    names = ("bamount", "binding_amount", "binding_exp_n")
+    return max(1, *(_integer(job.parameters.text(name)) for name in names)) if job.is_bound else 0
+
+
+def request_of(job: Job) -> Request:
+    request = Request(job.user, (job.group,), job.project, may_be_immediate=True).with_scopes(hard_requests(job))
+    request = request._replace(queues=job.queues, master_queues=job.master_queues)
+    return request._replace(pe=job.pe.name, slots=(range(job.pe.min, job.pe.max + 1),)) if job.pe else request
+
+
 def changes_of(job: Job) -> Changes:
     return Changes(dict(job.parameters.changes), dict(job.env.changes), list(job.log))
 
@@ -203,7 +231,9 @@ def apply_changes(job: Job, changes: Changes) -> Job:
 
 
 def copy_of(job: Job) -> Job:
-    return apply_changes(Job(job.submission, job.complexes), changes_of(job))
+    copy = apply_changes(Job(job.submission, job.complexes, job.surroundings), changes_of(job))
+    copy.queue_map, copy.barred = job.queue_map, job.barred
+    return copy
 
 
 def acceptance(

@@ -31,6 +31,8 @@ class LivePolicy:
         self._chained: ChainedJsv | None = None
         self._document: object = None
         self.problem = ""
+        self.edited = 0.0
+        """When sgetools.toml was last changed."""
         self.configuration = self._parse(Table({}), Complexes(()))
         self.rules: list[Rule] = []
         self.is_lost = False
@@ -41,6 +43,7 @@ class LivePolicy:
         try:
             status = os.stat(self._home.settings)
             stamp: object = status.st_mtime_ns, status.st_size, status.st_ino
+            self.edited = status.st_mtime
         except OSError:
             stamp = "absent"
         if stamp == self._stamp and not (self.problem and time.monotonic() - self._loaded > _RETRY_AFTER):

@@ -58,6 +58,9 @@ class Parameters(MutableMapping[str, str]):
     def __len__(self) -> int:
         return len(self._values)
 
+    def snapshot(self) -> dict[str, str]:
+        return self._values.copy()
+
     def assign(self, name: str, value: str | None) -> None:
         """Set it, or with None or nothing delete it if it is there."""
         if value:

@@ -10,20 +10,23 @@ import sys
 import time
 
 from sgetools.grants.requests import Requests, resolve_requests
+from sgetools.grants.seal import STORED_AS, seal, terms_of_parameters
 from sgetools.grants.signature import sign
 from sgetools.gridengine.values import BadValue
 from sgetools.home.installation import read_installation
 from sgetools.home.places import Home
+from sgetools.jsv.fresh_cell import FreshCell
 from sgetools.jsv.fresh_complexes import FreshComplexes
-from sgetools.jsv.impossible import ImpossibleJobs
+from sgetools.jsv.impossible import refuse_impossible
 from sgetools.jsv.injection import injected_variables
 from sgetools.jsv.job import Job, acceptance, hard_requests
 from sgetools.jsv.live_policy import LivePolicy
 from sgetools.jsv.loop import serve, take_pipes
 from sgetools.jsv.outcomes import Reject, RejectForNow
 from sgetools.jsv.parameters import SCOPED, check_change
-from sgetools.jsv.policy.applying import Step, apply_rules
-from sgetools.jsv.protocol import REJECT, REJECT_WAIT, Answer, Submission, Unsendable
+from sgetools.jsv.policy.applying import apply_rules
+from sgetools.jsv.policy.steps import Step
+from sgetools.jsv.protocol import MAX_LINE_BYTES, REJECT, REJECT_WAIT, Answer, Submission, Unsendable
 
 log = logging.getLogger("sgetools.jsv")
 
@@ -42,9 +45,7 @@ class ServerVerifier:
         self._complexes = FreshComplexes(home, installation.cell)
         self._policy = LivePolicy(home, installation)
         self._unreported = self._policy.refresh(self._complexes.current()[0])
-        self._place = home, installation.cell
-        self._impossible: ImpossibleJobs | None = None
-        self._follow_the_setting()
+        self._cell = FreshCell(home, installation.cell)
 
     @property
     def wants_environment(self) -> bool:
@@ -57,14 +58,15 @@ class ServerVerifier:
     def verify(self, submission: Submission) -> Answer:
         complexes, are_fresh = self._complexes.current()
         self._unreported = self._policy.refresh(complexes) or self._unreported
-        self._follow_the_setting()
+        configuration = self._policy.configuration
+        self._cell.follow(configuration.refuses_impossible or configuration.needs_the_cell, self._policy.edited)
         if self._policy.problem:
             self._complexes.hurry()
         if not self._has_scopes:  # Then only a user's text can have sent them.
             submission = submission._replace(
                 parameters={k: v for k, v in submission.parameters.items() if k not in SCOPED}
             )
-        job = Job(submission, complexes)
+        job = Job(submission, complexes, self._cell.surroundings)
         steps: list[Step] | None = [] if self._policy.configuration.decision_log else None
         answer = self._answer(job, are_fresh, steps)
         if steps is not None:
@@ -76,23 +78,20 @@ class ServerVerifier:
             os.ftruncate(2, 0)
         return answer
 
-    def _follow_the_setting(self) -> None:
-        if (is_on := self._policy.configuration.refuses_impossible) and not self._impossible:
-            self._impossible = ImpossibleJobs(*self._place)
-        if self._impossible:
-            self._impossible.is_wanted = is_on
-
     def _answer(self, job: Job, complexes_are_fresh: bool, steps: list[Step] | None) -> Answer:
         try:
             if job.submission.defect:
                 raise Reject(f"sgetools: {job.submission.defect}")
             if self._policy.is_lost:
                 raise RejectForNow("sgetools: the site's policy cannot be read. Tell the admins.")
+            if not job.surroundings.cell.room and self._policy.configuration.policy.cannot_do_without_the_cell:
+                raise RejectForNow("sgetools: the JSV has yet to read the cell's configuration. Try again.")
             apply_rules(self._policy.rules, job, steps)
-            if self._impossible and self._impossible.is_wanted:
-                self._impossible.refuse(job)
+            if self._policy.configuration.refuses_impossible and self._cell.is_recent:
+                refuse_impossible(job)
             return self._inject(job, complexes_are_fresh)
         except Reject as refusal:
+            self._cell.hurry()
             return Answer(refusal.state, str(refusal), log=tuple(job.log))
         except (BadValue, Unsendable) as error:
             return Answer(REJECT, f"sgetools: {error}")
@@ -101,10 +100,10 @@ class ServerVerifier:
             return Answer(REJECT_WAIT, f"sgetools: the JSV failed on this job ({error!r}). Tell the admins.")
 
     def _inject(self, job: Job, complexes_are_fresh: bool) -> Answer:
-        hard = hard_requests(job)
+        hard, sealed = hard_requests(job), self._seal(job)
         if not all(job.complexes.get(name) for texts in hard.values() for name in texts):
             self._complexes.hurry()
-            return acceptance(job, environment=injected_variables(Requests(), job.complexes, ""))
+            return acceptance(job, environment=injected_variables(Requests(), job.complexes, "") | sealed)
         # An argument can imitate these lists. Sent back, they become what the scheduler debits.
         # Even an empty scoped list gets a serial job rejected, so only those that the job has are sent.
         scoped = {name: text for name in ("master_l_hard", "slave_l_hard") if (text := job.parameters.text(name))}
@@ -113,7 +112,13 @@ class ServerVerifier:
             check_change(name, value)
         requests = resolve_requests(hard, job.complexes, job.reservation)
         signature = sign(self._key, job.job_id, job.user, requests) if complexes_are_fresh and self._key else ""
-        return acceptance(job, believed, injected_variables(requests, job.complexes, signature))
+        return acceptance(job, believed, injected_variables(requests, job.complexes, signature) | sealed)
+
+    def _seal(self, job: Job) -> dict[str, str | None]:
+        """A job whose terms cannot be sealed is checked on its host as if it had been altered."""
+        text = seal(self._key, job.job_id, job.user, terms_of_parameters(job.parameters.snapshot()))
+        is_sendable = len(text) < MAX_LINE_BYTES - 100 and text.isascii() and text.isprintable() and "  " not in text
+        return {STORED_AS: text.rstrip() if self._key and is_sendable else "none"}
 
     def _log_decision(self, job: Job, answer: Answer, steps: list[Step]) -> None:
         decision = {

@@ -69,7 +69,7 @@ def _limits(spool: JobSpool, notes: JobNotes | None) -> dict[str, Limit]:
         if request and request.amount == value:
             source = "default" if request.origin == "default" else "request"
         else:
-            source = "queue" if notes and notes.source in ("jsv", "qstat") else ""
+            source = "queue" if notes and notes.source in ("jsv", "execd", "qstat") else ""
         per_slot = name in PER_SLOT_LIMITS and spool.config(f"{name}_is_consumable_job") != "1"
         if 0 < value * spool.host_slots < 2**63:
             limits[name] = Limit(value, source, spool.host_slots if per_slot else 1)

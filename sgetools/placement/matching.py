@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple, Optional
@@ -12,6 +13,7 @@ from sgetools.gridengine.inventory import words_in
 from sgetools.placement.request import Request
 
 Maybe = Optional[bool]
+_TOKEN = re.compile(r"[|&!()]|[^|&!() ]+")
 
 
 def any_of(answers: Iterable[Maybe]) -> Maybe:
@@ -29,23 +31,57 @@ def negated(answer: Maybe) -> Maybe:
 
 @lru_cache(maxsize=4096)
 def matches(pattern: str, name: str) -> Maybe:
-    """Of the engine's expressions, this knows wildcards, `|`, and a `!` before all of it."""
-    if pattern.startswith("!") and not set(pattern[1:]) & set("|&!("):
-        return not fnmatchcase(name, pattern[1:])
-    bare = pattern.removeprefix("(").removesuffix(")")
-    return None if set(bare) & set("&!()") else any(fnmatchcase(name, each) for each in bare.split("|"))
+    """Return whether a name fits an expression: wildcards, joined by `|`, `&`, `!` and brackets."""
+    return _evaluate(pattern, lambda word: _fits(word, name))
 
 
 def matches_host(pattern: str, host: str, groups: Collection[str]) -> Maybe:
+    """`groups` are the host groups that the host is in."""
     if pattern.startswith("@"):
-        return any_of(matches(pattern, group) for group in groups)
-    pattern, host = pattern.lower(), host.lower()
-    if pattern.startswith("!"):
-        return negated(matches_host(pattern[1:], host, groups)) if "|" not in pattern and "&" not in pattern else None
-    if exact := matches(pattern, host):
+        return any_of(matches(pattern[1:].lower(), group[1:].lower()) for group in groups)
+    return _evaluate(pattern.lower(), lambda word: _fits_host(word, host.lower()))
+
+
+def _fits(word: str, name: str) -> Maybe:
+    # Python's wildcards lack these two of the C library's.
+    return None if "[:" in word or "\\" in word else fnmatchcase(name, word.replace("[^", "[!"))
+
+
+def _fits_host(word: str, host: str) -> Maybe:
+    if _fits(word, host) or _fits(word, short_name(host)) or short_name(word) == host:
         return True
-    # Whether domains count is up to the cell.
-    return True if matches(pattern, short_name(host)) or short_name(pattern) == host else exact
+    return False if _fits(short_name(word), short_name(host)) is False else None  # The cell may ignore domains.
+
+
+def _evaluate(expression: str, fits: Callable[[str], Maybe]) -> Maybe:
+    tokens = ["", *reversed(_TOKEN.findall(expression))]
+
+    def series(sign: str, operand: Callable[[], Maybe]) -> list[Maybe]:
+        answers = [operand()]
+        while tokens[-1] == sign:
+            tokens.pop()
+            answers.append(operand())
+        return answers
+
+    def alternatives() -> Maybe:
+        return any_of(series("|", lambda: all_of(series("&", single))))
+
+    def single() -> Maybe:
+        if (token := tokens.pop()) == "!":
+            return negated(single())
+        if token == "(":
+            answer = alternatives()
+            if tokens.pop() == ")":
+                return answer
+        elif token not in ("", "|", "&", ")"):
+            return fits(token)
+        raise ValueError(expression)
+
+    try:
+        answer = alternatives()
+    except (ValueError, RecursionError):
+        return None
+    return answer if tokens == [""] else None
 
 
 def is_member(request: Request, entries: Collection[str]) -> Maybe:

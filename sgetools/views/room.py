@@ -5,24 +5,26 @@ It goes by the rules in sgetools.toml and by what the cell offers. Python rules 
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from sgetools.diagnosis.suggestion import Fit
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.accounting import Entry
+from sgetools.gridengine.category import parse_category
 from sgetools.gridengine.complexes import Complexes, parse_resource_list
+from sgetools.gridengine.inventory import words_in
 from sgetools.gridengine.limits import format_requests
 from sgetools.history.sources import Sources
 from sgetools.jsv.job import Job
 from sgetools.jsv.outcomes import Reject
 from sgetools.jsv.policy.applying import apply_rules
-from sgetools.jsv.policy.rules import FilePlugin, Rule, parse_policy
+from sgetools.jsv.policy.in_force import policy_in_force
+from sgetools.jsv.policy.rules import Rule, without_python
 from sgetools.jsv.qsub_options import submission_for
+from sgetools.jsv.surroundings import KnownCell, Surroundings
 from sgetools.placement import room as placement
 from sgetools.placement.never import Conflict
-from sgetools.placement.offer import Offer
 from sgetools.placement.request import Request, slot_ranges
 from sgetools.system.privileges import group_name_of
 from sgetools.views.waiting.cell_state import groups_of
@@ -37,9 +39,12 @@ class Cluster:
         self._sources = sources
 
     @cached_property
+    def surroundings(self) -> Surroundings:
+        return Surroundings(KnownCell(self._sources.qmaster.inventory()))
+
+    @property
     def room(self) -> placement.Room | None:
-        inventory = self._sources.qmaster.inventory()
-        return placement.Room(Offer(inventory)) if inventory else None
+        return self.surroundings.cell.room
 
     @property
     def complexes(self) -> Complexes:
@@ -47,14 +52,11 @@ class Cluster:
 
     @cached_property
     def rules(self) -> Sequence[Rule]:
-        settings, home = self._sources.settings, self._sources.home
-        if not (settings and home and "rule" in settings.document):
-            return ()
         try:
-            rules = parse_policy(settings.document, self.complexes, home.path).rules
+            home = self._sources.home
+            return without_python(policy_in_force(home, self.complexes).rules) if home else ()
         except SgetoolsError:
             return ()
-        return [rule._replace(actions=[a for a in rule.actions if not isinstance(a, FilePlugin)]) for rule in rules]
 
 
 class Room:
@@ -62,7 +64,7 @@ class Room:
 
     def __init__(self, cluster: Cluster, entry: Entry, slots: int) -> None:
         self._cluster, self._entry, self._slots = cluster, entry, slots
-        self._named = self._option("-q")
+        self._named = self._queues("q_hard")
 
     def __call__(self, requests: Requests) -> Fit:
         objection, named = self._by_the_policy(requests, self._named)
@@ -84,16 +86,15 @@ class Room:
     def _request(self, requests: Requests, queues: Sequence[str], slots: int) -> Request:
         entry = self._entry
         request = Request(entry.owner, groups_of(entry.owner), entry.project, may_be_immediate=True)
-        request = request._replace(queues=tuple(queues), master_queues=tuple(self._option("-masterq")))
+        request = request._replace(queues=tuple(queues), master_queues=tuple(self._queues("masterq")))
         request = request._replace(pe=entry.pe, slots=slot_ranges(str(slots))) if entry.pe else request
         return request.with_scopes({"global": self._texts(requests)})
 
     def _texts(self, requests: Requests) -> dict[str, str]:
         return self._entry.requests | parse_resource_list(format_requests(requests))
 
-    def _option(self, option: str) -> list[str]:
-        hard = f" {self._entry.category} ".partition(" -soft ")[0]
-        return [word for words in re.findall(rf" {option} (\S+)", hard) for word in words.split(",")]
+    def _queues(self, parameter: str) -> list[str]:
+        return words_in(parse_category(self._entry.category).get(parameter, ""))
 
     def _by_the_policy(self, requests: Requests, queues: Sequence[str]) -> tuple[str, Sequence[str]]:
         """Return the policy's objection, and the queues that the job would then name."""
@@ -123,6 +124,7 @@ class Room:
         words = ["-N", entry.name, *(word for name, text in texts.items() for word in ("-l", f"{name}={text}"))]
         words += ["-q", ",".join(queues)] * bool(queues) + ["-P", entry.project] * bool(entry.project)
         words += ["-pe", entry.pe, str(slots)] * bool(entry.pe) + ["-t", f"1-{entry.task_id + 1}"] * bool(entry.task_id)
-        job = Job(submission_for(words, entry.owner, group_name_of(entry.owner), complexes), complexes)
+        submission = submission_for(words, entry.owner, group_name_of(entry.owner), complexes)
+        job = Job(submission, complexes, self._cluster.surroundings)
         apply_rules(self._cluster.rules, job)
         return job

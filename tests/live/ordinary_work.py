@@ -181,9 +181,8 @@ WORK = {
             '-hold_jid 99999' '-a 202001010000' '-soft -l a=*' '-v GIVEN=later' "-wd $PWD" '-S /bin/sh' '-w p'
         do (set -f; try qalter $option $job); done; release""",
     ),
-    "qalter -l and -q": Work(
-        "qalter -q", "held; try qalter -l h_rt=100 $job; try qalter -q all.q $job; qdel $job >/dev/null"
-    ),
+    "qalter -l": Work("ran as", "held; try qalter -l h_rt=100 $job; release"),
+    "qalter -q": Work("qalter -q", "held; try qalter -q all.q $job; qdel $job >/dev/null"),
     "qresub": Work(
         "ran as",
         r"""

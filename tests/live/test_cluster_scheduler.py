@@ -137,15 +137,16 @@ def test_policy_try_takes_the_engines_options_and_agrees_with_it(site):
 
 @pytest.mark.spoils_the_cell
 def test_doctor_knows_the_engines_word_for_qalter_l(site):
-    def is_stale(allowed):
+    def is_allowed(allowed):
         site.configure(jsv_allowed_mod=allowed)
         job = site.submit("true", "-h")
         altered = site.run(["qalter", "-l", "scr=1G", str(job)], check=False).returncode == 0
         site.run(["qdel", str(job)])
-        assert any("stale" in finding["problem"] for finding in site.findings()) == altered
+        with site.settings('[jsv]\nchain = "/bin/true"'):
+            assert any("pass the policy" in finding["problem"] for finding in site.findings()) == altered
         return altered
 
-    assert is_stale("ac,h,global_l_hard") and not is_stale("ac,h,l_hard")
+    assert is_allowed("ac,h,global_l_hard") and not is_allowed("ac,h,l_hard")
 
 
 @needs_root

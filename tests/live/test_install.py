@@ -49,7 +49,7 @@ def findings(site, *options):
 def test_a_dry_run_and_a_no_change_nothing(site):
     before = configuration(site)
     done = site.sgetools("install", "--dry-run")
-    assert "queue own.q: prolog" in done.stdout and "takes qalter -l" in done.stderr
+    assert "queue own.q: prolog" in done.stdout and "takes qalter -q" in done.stderr
     assert site.sgetools("install", input="n\n", check=False).returncode == 1
     assert "Did you mean own.q?" in site.sgetools("install", "--queue", "onw.q", check=False).stderr
     complaint = "not linked statically" if site.is_ocs else "does not work as"
@@ -124,17 +124,18 @@ def test_a_copied_queue_follows_the_cluster_and_the_setting_does_not_grow_with_t
 def test_qhold_survives_a_cell_that_allows_no_alteration(site):
     site.configure(jsv_allowed_mod="none")
     before = configuration(site)
-    assert "takes qalter -l, -q, -masterq, -pe, -P, -ar away" in site.install().stderr
+    assert "takes qalter -q, -masterq, -pe, -P, -ar away" in site.install().stderr
     job = str(site.submit("true", "-a 203701010000"))
     for command in (
         ["qhold", job],
         ["qrls", job],
         ["qalter", "-N", "other", job],
+        ["qalter", "-l", "gpu=1", job],
         ["qalter", "-a", "203702010000", job],
     ):
         site.run(command, user=site.alice)
     assert "verification" in site.run(["qalter", "-w", "p", job], user=site.alice, check=False).stdout
-    assert site.run(["qalter", "-l", "gpu=1", job], user=site.alice, check=False).returncode
+    assert site.run(["qalter", "-q", "all.q", job], user=site.alice, check=False).returncode
     site.run(["qdel", job])
     site.sgetools("uninstall", "--yes")
     assert configuration(site) == before
@@ -158,7 +159,7 @@ def test_local_scripts_and_no_jsv(site):
 
 def test_doctor_on_a_healthy_cell_and_with_real_jobs(site):
     site.install()
-    assert [finding["check"] for finding in findings(site) if finding["check"] != "reach"] == ["watcher"] * 2
+    assert [finding["check"] for finding in findings(site) if finding["check"] != "reach"] == ["watcher"]
     for host in site.hosts:
         start_watcher(site, host)
     wait_until(lambda: not findings(site), "a clean bill of health", 20)
@@ -186,7 +187,6 @@ def test_doctor_finds_what_bites(site):
     for words in (
         "queue new.q runs without",
         "epilog has changed",
-        "granted values are stale",
         "qhold and qrls are refused",
         f"the cell now runs {site.engine}",
         "offers 4 gpu but has 2",

@@ -68,7 +68,9 @@ def test_an_array_that_dies_of_memory_time_and_a_crashed_host_is_completed_by_wa
     site.own_file("crashed", "")
     site.start_execd("node2")
     start_watcher(site, "node2")
-    wait_until(lambda: ": completed" in log.read_text().rpartition("reruns")[2].splitlines()[-1], "the wait", 400)
+    wait_until(
+        lambda: ": completed" in log.read_text().rpartition("reruns")[2].strip().rpartition("\n")[2], "the wait", 400
+    )
     assert waiting.wait() == 0, log.read_text()
     assert sorted((home / "succeeded").read_text().splitlines()) == sorted(f"{task} 5 602 3" for task in TASKS)
     first = site.why(job)

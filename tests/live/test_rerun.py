@@ -13,6 +13,7 @@ from sgetools.sandbox.tour import set_up
 
 FAILS_ONCE = "[ -e tried.$SGE_TASK_ID.$JOB_NAME ] || { touch tried.$SGE_TASK_ID.$JOB_NAME; exit 3; }"
 PER_JOB = ("submission_time", "job_number", "exec_file", "usage", "scheduling", "context", "env_list", "submit_cmd")
+PER_JOB += ("effective_submit_cmd", "category_id")
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ pytestmark = needs_root
 
 # The work that may come out otherwise, and the entry of the install's plan that says so.
 DIFFERS = {
-    "qalter -l and -q": "qalter",
+    "qalter -q": "qalter",
     "an argument like the protocol": "newline",
     "a removed directory": "removed directory",
     "a removed directory, waited for": "removed directory",
@@ -114,9 +114,9 @@ def test_the_queues_are_as_they_were_and_empty(site):
 
 def test_every_difference_is_in_the_docs_and_has_a_case():
     docs = " ".join((CHECKOUT / "docs/install.md").read_text().replace("`", "").split()).lower()
-    assert set(DIFFERS.values()) == set(DIFFERENCES)
+    assert set(DIFFERS.values()) == set(DIFFERENCES) - {"altered"}  # That needs rules: see test_policy_holds.py.
     for text in DIFFERENCES.values():
-        assert text.format(options="-l, -q, -masterq, -pe, -P, -ar").lower() in docs
+        assert text.format(options="-q, -masterq, -pe, -P, -ar", altering="-l").lower() in docs
 
 
 def test_the_views_know_each_host_by_one_name(site):

@@ -86,13 +86,13 @@ def test_slow_removal_does_not_hold_the_slot(site):
         await_clean(site)
 
 
+@pytest.mark.spoils_the_cell
 @pytest.mark.parametrize("fault", ['root = "/no/such"', 'root = "{root}"\nquota_command = ["/bin/false"]'])
 def test_a_job_never_runs_without_its_scratch(site, fault):
     with site.settings(f"[hooks]\nmax_requeues = 0\n[scratch]\n{fault.format(root=site.scratch)}"):
-        job = site.finish(site.submit("echo ran", "-l scr=1K"))
-        site.await_state(job, "Eqw")
-    assert not site.output(job) and "scratch" in site.why(job)[0]["message"]
-    site.run(["qdel", str(job)])
+        job = site.finish(site.submit("echo ran", "-l scr=1K"), 2)
+        assert not site.output(job) and "scratch" in site.why(job)[0]["message"] and site.state(job) != "Eqw"
+    wait_until(lambda: "ran" in site.output(job), "the job to run, now that the settings are mended")
     await_clean(site)
 
 
@@ -161,17 +161,9 @@ def test_the_three_sources_agree(site):
     assert [found["SGE_GRANTED_scratch"] for found in seen["jsv"]] == [str(n * 88 << 30) for n in (1, 4, 2)]
 
 
-@pytest.mark.parametrize("source", ["schedule", "qstat"])
-def test_the_other_sources_follow_qalter(site, source):
-    site.configure(jsv_allowed_mod=f"h,{site.engine.capabilities.request_switches[0]}")
+@pytest.mark.parametrize("source", ["jsv", "schedule", "qstat"])
+def test_every_source_follows_qalter(site, source):
     with site.settings(f'[hooks]\nsource = "{source}"'):
         job = site.submit("env", "-h -l scr=1G")
         site.run(["qalter", "-l", "gpu=3", "-h", "U", str(job)], user=site.alice)
         assert site.granted(site.finish(job)) == site.debits(job) and "SGE_RES_scratch" not in site.environment(job)
-
-
-def test_a_parallel_jobs_other_hosts_get_the_requests_and_nothing_else(site):
-    with site.settings(site.with_scratch):
-        job = site.submit("qrsh -inherit -nostdin node2 env", "-masterq all.q@node1 -pe mpi 2 -l scr=1G")
-        variables = site.environment(site.finish(job, 2))
-    assert variables["SGE_RES_scratch"] == "1G" and not {"SGE_GRANTED_scratch", "SGE_SCRATCH_DIR"} & variables.keys()

@@ -5,16 +5,22 @@ from __future__ import annotations
 import datetime
 import math
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from sgetools.gridengine.complexes import Complexes
 from sgetools.gridengine.values import BadValue, parse_number
 from sgetools.jsv.amounts import BY_TYPE, Amount, Duration, Memory
-from sgetools.jsv.job import Job
+from sgetools.jsv.job import Job, bound_cores, debited
 from sgetools.settings.tables import Table
 from sgetools.system.text import suggestion
 
-_OF_THE_JOB = ("slots", "max_slots", "tasks")
+COUNTS: dict[str, Callable[[Job], int]] = {
+    "slots": lambda job: job.slots,
+    "max_slots": lambda job: job.max_slots,
+    "tasks": lambda job: len(job.tasks or "1"),
+    "bound_cores": bound_cores,
+}
 # A hyphen without spaces belongs to a name, as in `fast-disk`.
 _OPERATOR = re.compile(r"\s*([*/+]|(?<=\s)-(?=\s))\s*")
 _NAME = re.compile(r"(?i)(?!(?:true|false|infinity)$)[a-z_][\w.-]*", re.ASCII)
@@ -37,6 +43,10 @@ class Vocabulary:
         return entry.name if entry else name
 
 
+Action = Callable[[Job], object]
+ActionParser = Callable[[Table, str, Vocabulary], Action]
+
+
 class Expression(NamedTuple):
     text: str
     terms: tuple[tuple[str, float | str], ...]
@@ -51,12 +61,13 @@ class Expression(NamedTuple):
         number = self.number(job)
         return None if number is None else self.kind(number)
 
-    def number(self, job: Job) -> float | None:
+    def number(self, job: Job, *, with_defaults: bool = False) -> float | None:
+        """With `with_defaults`, a consumable's default stands in for a request."""
         if len(self.terms) == 1 and isinstance(constant := self.terms[0][1], float):
             return constant
         sums = []
         for operator, operand in self.terms:
-            number = operand if isinstance(operand, float) else _operand(job, operand)
+            number = operand if isinstance(operand, float) else _operand(job, operand, with_defaults)
             if number is None or (operator == "/" and not number):
                 return None
             if operator in "+-":
@@ -71,10 +82,10 @@ class Expression(NamedTuple):
         return None if math.isnan(total) else total
 
 
-def _operand(job: Job, name: str) -> float | None:
-    if name in _OF_THE_JOB:
-        return len(job.tasks or "1") if name == "tasks" else int(getattr(job, name))
-    return job.hard.number(name)
+def _operand(job: Job, name: str, with_defaults: bool) -> float | None:
+    if name in COUNTS:
+        return COUNTS[name](job)
+    return max(debited(job, name), default=None) if with_defaults else job.hard.number(name)
 
 
 def as_text(table: Table, key: str) -> str:
@@ -94,7 +105,7 @@ def parse_expression(table: Table, key: str, text: str, type_name: str, vocabula
     pieces = ["+", *_OPERATOR.split(text)]
     terms: list[tuple[str, float | str]] = []
     for operator, word in zip(pieces[::2], pieces[1::2]):
-        if word in _OF_THE_JOB:
+        if word in COUNTS:
             terms.append((operator, word))
         elif _NAME.fullmatch(word):
             terms.append((operator, vocabulary.resource(table, key, word)))
@@ -103,6 +114,12 @@ def parse_expression(table: Table, key: str, text: str, type_name: str, vocabula
     return Expression(
         text, tuple(terms), BY_TYPE.get(type_name, Amount), type_name in ("MEMORY", "TIME", "INT", "RSMAP")
     )
+
+
+def parse_count(table: Table, key: str, text: str, vocabulary: Vocabulary) -> Expression:
+    if not (expression := parse_expression(table, key, text, "INT", vocabulary)).terms:
+        table.fail(key, 'expected a number, such as 1 or "slots".')
+    return expression
 
 
 def _literal(table: Table, key: str, word: str, type_name: str, *, is_alone: bool) -> float:

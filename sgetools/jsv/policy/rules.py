@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from sgetools.gridengine.complexes import Complexes
 from sgetools.jsv.job import Job
 from sgetools.jsv.plugin import Plugin, load_function
-from sgetools.jsv.policy.actions import ACTIONS, Action
-from sgetools.jsv.policy.conditions import Condition, parse_conditions
-from sgetools.jsv.policy.expressions import Vocabulary
+from sgetools.jsv.policy.actions import ACTIONS, CONVENIENCES
+from sgetools.jsv.policy.conditions import Scope, moment_in, parse_scope, queues_in
+from sgetools.jsv.policy.expressions import Action, Vocabulary
+from sgetools.placement.queue_map import EVERYWHERE
 from sgetools.settings.tables import Table
 
 MAX_RULES = 1000
@@ -22,8 +24,11 @@ _KEYS = ("name", "when", "unless", "warn_only", "message", "python", "timeout", 
 class Rule(NamedTuple):
     name: str
     actions: Sequence[Action]
-    when: Condition = lambda job: True
-    unless: Condition = lambda job: False
+    scope: Scope = lambda job: EVERYWHERE
+    guards: Sequence[Action] = ()
+    """Those of its actions that forbid something, one for each resource."""
+    queues: frozenset[str] = frozenset()
+    """The patterns of queues in its conditions and actions."""
     warn_only: bool = False
     message: str = ""
     """Added to the rule's refusals."""
@@ -49,7 +54,24 @@ class FilePlugin:
 
 class Policy(NamedTuple):
     rules: Sequence[Rule] = ()
-    needs_environment: bool = False
+    tests: frozenset[str] = frozenset()
+    """The keys of the conditions that it has."""
+    moments: Sequence[float] = ()
+    """The times of its `after` and `before` conditions, in order."""
+
+    @property
+    def needs_environment(self) -> bool:
+        return "interactive" in self.tests
+
+    @property
+    def needs_the_cell(self) -> bool:
+        """Whether it is better judged with a copy of the cell's configuration."""
+        return self.cannot_do_without_the_cell or "pe" in self.tests or any(rule.queues for rule in self.rules)
+
+    @property
+    def cannot_do_without_the_cell(self) -> bool:
+        names_hosts = any("@" in pattern for rule in self.rules for pattern in rule.queues)
+        return names_hosts or not self.tests.isdisjoint(("userset", "department"))
 
     @property
     def plugins(self) -> list[tuple[Rule, FilePlugin]]:
@@ -65,36 +87,67 @@ def parse_policy(document: Table, complexes: Complexes, directory: str) -> Polic
     vocabulary, tables = Vocabulary(complexes), document.tables("rule")
     if len(tables) > MAX_RULES:
         document.fail("rule", f"there are more than the limit of {MAX_RULES}.")
+    bounds = (each for table in tables for key in ("max", "cap") if isinstance(each := table.values.get(key), dict))
+    bounded = {entry.name if (entry := complexes.get(name)) else name for each in bounds for name in each}
     rules: dict[str, Rule] = {}
     for unnamed in tables:
         name = unnamed.text("name")
         if not name.strip() or name in rules:
             unnamed.fail("name", f"{name!r} is empty, or is an earlier rule's name.")
-        rules[name] = _parse_rule(Table(unnamed.values, f'rule "{name}"', (*_KEYS, *ACTIONS)), vocabulary, directory)
-    conditions = (part for table in tables for key in ("when", "unless") for part in table.tables(key))
-    return Policy(list(rules.values()), any("interactive" in condition for condition in conditions))
+        table = Table(unnamed.values, f'rule "{name}"', (*_KEYS, *ACTIONS))
+        rules[name] = _parse_rule(table, vocabulary, directory, bounded)
+    conditions = [part for table in tables for part in conditions_of(table)]
+    tests = {key for part in conditions for key in part} | {"pe" for table in tables if "allowed_pes" in table}
+    moments = sorted(moment_in(part, key) for part in conditions for key in ("after", "before") if key in part)
+    return Policy(list(rules.values()), frozenset(tests), moments)
 
 
-def _parse_rule(table: Table, vocabulary: Vocabulary, directory: str) -> Rule:
-    actions = [
-        _parse_plugin(table, directory) if key == "python" else ACTIONS[key](table, key, vocabulary)
+def conditions_of(rule: Table) -> list[Table]:
+    return [part for key in ("when", "unless") for part in rule.tables(key)]
+
+
+def _parse_rule(table: Table, vocabulary: Vocabulary, directory: str, bounded: Container[str]) -> Rule:
+    actions = {
+        key: _parse_plugin(table, directory) if key == "python" else ACTIONS[key](table, key, vocabulary)
         for key in table
         if key in ACTIONS or key == "python"
-    ]
+    }
     if not actions:
         table.fail("name", f"the rule does nothing. Give it one of: {', '.join(ACTIONS)}, python.")
     for key in ("timeout", "on_error"):
         if key in table and "python" not in table:
             table.fail(key, "applies only to a rule with `python`.")
-    rule = Rule(
-        table.text("name"), actions, warn_only=table.flag("warn_only", False), message=table.text("message", "")
+    queues = [word for key in ("queues", "allowed_queues") if key in table for word in table.words(key)]
+    return Rule(
+        table.text("name"),
+        list(actions.values()),
+        parse_scope(table, vocabulary),
+        list(_guards(table, actions, vocabulary, bounded)),
+        frozenset(queues).union(*map(queues_in, conditions_of(table))),
+        table.flag("warn_only", False),
+        table.text("message", ""),
+        table.choice("on_error", ("accept", "reject")),
     )
-    conditions = {key: parse_conditions(table, key, vocabulary) for key in ("when", "unless") if key in table}
-    return rule._replace(
-        when=conditions.get("when", rule.when),
-        unless=conditions.get("unless", rule.unless),
-        on_error=table.choice("on_error", ("accept", "reject")),
-    )
+
+
+def _guards(
+    rule: Table, actions: Mapping[str, Action], vocabulary: Vocabulary, bounded: Container[str]
+) -> Iterator[Action]:
+    """A default guards a resource that has a bound, since a job without the request would have no limit.
+
+    A value that is calculated from itself, as `h_rt + 60`, guards nothing: no job is left as it is by that.
+    """
+    for key, action in actions.items():
+        if key in CONVENIENCES:
+            continue
+        if not isinstance(values := rule.values[key], dict):
+            yield action
+            continue
+        for written, value in values.items():
+            name = vocabulary.resource(rule, key, written)
+            is_its_own = not {name, written}.isdisjoint(re.findall(r"[\w.-]+", str(value)))
+            if name in bounded if key == "default" else not is_its_own:
+                yield ACTIONS[key](Table({key: {written: value}}), key, vocabulary)
 
 
 def _parse_plugin(table: Table, directory: str) -> FilePlugin:
@@ -107,3 +160,12 @@ def _parse_plugin(table: Table, directory: str) -> FilePlugin:
 
 def rule_for_chain(chained: Action, on_error: str) -> Rule:
     return Rule("the site's JSV", [chained], on_error=on_error, is_the_sites_jsv=True)
+
+
+def without_python(rules: Sequence[Rule]) -> list[Rule]:
+    """Return the rules for a reader that must not run the site's code."""
+
+    def plain(actions: Sequence[Action]) -> list[Action]:
+        return [action for action in actions if not isinstance(action, FilePlugin)]
+
+    return [rule._replace(actions=plain(rule.actions), guards=plain(rule.guards)) for rule in rules]
