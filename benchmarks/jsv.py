@@ -5,6 +5,7 @@ import statistics
 
 from measure import conclude, judge, show, submit_held, timings
 from support import Site
+from twenty_rules import RULES, WITH_QUEUES
 
 QSUB = {"qsub": ["qsub", "-h", "-l", "scr=1G,h_rt=600", "-pe", "smp", "2", "-b", "y", "true"]}
 PERL = """#!/usr/bin/perl
@@ -14,47 +15,27 @@ jsv_on_start(sub {});
 jsv_on_verify(sub { jsv_add_env("SGE_RES_scratch", jsv_sub_get_param("l_hard", "scratch")); jsv_correct("ok"); });
 jsv_main();
 """
-FIVE_RULES = """
-[[rule]]
-name = "defaults{0}"
-default = {{ h_vmem = "64G / slots", h_rt = "1:00:00" }}
-[[rule]]
-name = "bounds{0}"
-unless = {{ user = ["root", "admin*"] }}
-max = {{ h_vmem = "512G / max_slots", h_rt = "168:00:00" }}
-[[rule]]
-name = "soft{0}"
-when = {{ resources = {{ h_rt = ">= 0:05:00" }} }}
-set = {{ s_rt = "h_rt - {0}" }}
-[[rule]]
-name = "gpu{0}"
-when = {{ resources = {{ gpu = true }}, group = "users" }}
-queues = "gpu.q"
-[[rule]]
-name = "threads{0}"
-when = {{ pe = "smp", slots = ">= 2" }}
-set_variables = {{ THREADS{0} = "{{slots}}" }}
-"""
-
-RULES = "".join(map(FIVE_RULES.format, range(1, 5)))
+POLICIES = {"injection": "", "20 rules": RULES, "20 rules with queues": WITH_QUEUES}
 
 
 def set_up(site, name):
     site.configure_scheduler(schedule_interval="0:0:15", flush_submit_sec=0)
+    site.add_queue("long.q")
     if name == "Perl":
         site.configure(jsv_url=site.write("perl-jsv", PERL, 0o755))
     elif name != "no JSV":
         site.install()
-        site.write(site.home / "sgetools.toml", RULES if name == "20 rules" else "")
+        site.write(site.home / "sgetools.toml", POLICIES[name])
     job = site.held("-l h_rt=600,scr=1G")
-    assert ("s_rt" in job["hard"], "SGE_RES_scratch" in job["env"]) == (name == "20 rules", name != "no JSV")
+    assert ("s_rt" in job["hard"], "SGE_RES_scratch" in job["env"]) == ("rules" in name, name != "no JSV")
+    assert job.get("hard_queue_list") == ("!long.q" if "queues" in name else None)
     timings(site, QSUB, 60, user=site.alice)
     return site
 
 
 # A cell for each, taking short turns, so that a noisy moment hits them all alike.
 with contextlib.ExitStack() as stack:
-    variants = {name: set_up(stack.enter_context(Site()), name) for name in ("no JSV", "Perl", "injection", "20 rules")}
+    variants = {name: set_up(stack.enter_context(Site()), name) for name in ("no JSV", "Perl", *POLICIES)}
     seconds, rates = {name: [] for name in variants}, {name: [] for name in variants}
     for _ in range(20):
         for name, site in variants.items():
@@ -66,7 +47,7 @@ with contextlib.ExitStack() as stack:
     for name in variants:
         show(f"{name}: median qsub", 1000 * median[name], "ms")
         show(f"{name}: submissions a second from 4 clients", statistics.median(rates[name]))
-    for name in ("injection", "20 rules"):
-        judge(f"{name} / no JSV", median[name] / median["no JSV"], 1.25)
+    for name in POLICIES:
+        judge(f"{name} / no JSV", median[name] / median["no JSV"], 1.2)
         judge(f"{name} / Perl", median[name] / median["Perl"], 0.5)
 conclude()

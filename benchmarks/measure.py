@@ -56,8 +56,10 @@ def processes_of(word):
     return [p for p in inside if p.name().startswith("python") and word in " ".join(p.cmdline())]
 
 
-def write_accounting(path, count, days, seed=1):
-    """Of 200 users on 500 hosts, ending now. One in ten is an abort. Returns the last job's number."""
+def write_accounting(path, count, days, seed=1, sizes=1):
+    """Of 200 users on 500 hosts, with three run times and so many sizes, ending now. One in ten is an abort.
+
+    Returns the last job's number."""
     generator, now = random.Random(seed), time.time()
     with Path(path).open("w") as file:
         for job in range(100_000, 100_000 + count):
@@ -74,7 +76,7 @@ def write_accounting(path, count, days, seed=1):
                 f"{end - ran - 9}:{end - ran}:{end}:"
                 f"{failed}:{status}:{ran}:{ran * 0.9:.6f}:1.204281:{memory // 2048}.000000:0:0:0:0:22131:0:0:"
                 f"0.000000:16:0:0:0:141:13:NONE:defaultdepartment:NONE:1:0:{ran * 0.9:.6f}:12.500000:0.004900:"
-                f"-l h_rt={limit},h_vmem=4G:0.000000:NONE:{memory}.000000:0:0\n"
+                f"-l h_rt={limit},h_vmem={4 + job % sizes}G:0.000000:NONE:{memory}.000000:0:0\n"
             )
     owner = Path(path).parent.stat()
     os.chown(path, owner.st_uid, owner.st_gid)  # qmaster appends to it.

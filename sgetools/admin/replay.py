@@ -8,17 +8,16 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sgetools.admin.replay_tally import Tally
-from sgetools.admin.replayed_job import Outcome, judge
+from sgetools.admin.replayed_job import Judge, Outcome
 from sgetools.admin.review import known_cell, known_complexes, locate, unknown_without_a_cell
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.cell import Cell
 from sgetools.gridengine.complexes import Complexes
-from sgetools.gridengine.past_jobs import PastJobs, Submitter
+from sgetools.gridengine.past_jobs import Alike, PastJobs, Use
 from sgetools.history.sources import Sources
 from sgetools.home.installation import read_installation
 from sgetools.home.places import Home
@@ -27,8 +26,8 @@ from sgetools.jsv.policy.rules import Policy, parse_policy
 from sgetools.settings.file import read_settings_file
 from sgetools.settings.loading import parse_settings
 from sgetools.settings.tables import SettingsError
-from sgetools.system.text import decode
 
+_NO_POLICY = "sgetools is not installed here, so no policy is in force. Name a draft."
 _ALWAYS_UNKNOWN = (
     "jobs that were refused, or deleted before they started, and what a job asked for before a JSV or qalter "
     "changed it.",
@@ -46,34 +45,32 @@ _UNKNOWN_TO_A_TEST = {
 
 def replay(sources: Sources, draft: str | None, since: float, until: float, *, listing: bool) -> dict[str, Any]:
     """With `listing`, each policy's part has a row for every job that it refuses or changes."""
+    if not (draft or os.environ.get("SGE_ROOT") or os.environ.get("SGETOOLS_HOME")):
+        raise SgetoolsError(_NO_POLICY)
     home, _ = locate(draft)
     policies = _policies(home, draft, complexes := known_complexes(home))
     cell = known_cell(*policies.values())
     tallies = {name: Tally(policy, enforces_rss=_enforces_rss(), listing=listing) for name, policy in policies.items()}
+    judges, outcomes = [Judge(policy, complexes, cell) for policy in policies.values()], dict[Alike, list[Outcome]]()
+
+    def meet(alike: Alike) -> None:
+        outcomes[alike] = [judge.outcome_of(alike.first, alike.tasks) for judge in judges]
+        _watch(alike, list(zip(tallies.values(), outcomes[alike])), listing)
+
     moments = sorted(moment for policy in policies.values() for moment in policy.moments)
-    has_names = any(policy.plugins or policy.tests & {"job_name", "interactive"} for policy in policies.values())
-    kinds: dict[object, _Alike] = {}
-    past = PastJobs(since, until)
+    past = PastJobs(meet, by_name=any(judge.goes_by_name for judge in judges), moments=moments)
     with contextlib.ExitStack() as stack:
         stack.enter_context(contextlib.redirect_stdout(sys.stderr))  # A plugin's prints.
         for policy in policies.values():
             stack.callback(policy.close)
-        for kind, name, number, submitted, tasks, use in past.read(_blocks(sources, since)):
-            key = kind, has_names and name, tasks, moments and bisect_right(moments, submitted) or 0
-            if not (alike := kinds.get(key)):
-                who = Submitter.of(kind)
-                outcomes = [judge(p, who, decode(name), submitted, tasks, complexes, cell) for p in policies.values()]
-                alike = kinds[key] = _Alike(who.owner, number, outcomes, tallies.values())
-            alike.jobs += 1
-            for tally, outcome in alike.watched:
-                tally.watch(alike.owner, number, outcome, use)
+        kinds = past.read(_blocks(sources, since), since, until)
     sources.note_skipped(past.damaged)
-    for alike in kinds.values():
-        for tally, outcome in zip(tallies.values(), alike.outcomes):
-            tally.add(alike.owner, alike.example, outcome, alike.jobs)
+    for alike in kinds:
+        for tally, outcome in zip(tallies.values(), outcomes[alike]):
+            tally.add(alike.first, outcome, alike.jobs)
     return {
-        "jobs": sum(alike.jobs for alike in kinds.values()),
-        "differing": sum(alike.jobs for alike in kinds.values() if alike.outcomes[0].gist != alike.outcomes[-1].gist),
+        "jobs": sum(alike.jobs for alike in kinds),
+        "differing": sum(alike.jobs for alike, own in outcomes.items() if own[0].gist != own[-1].gist),
         **dict.fromkeys(("draft", "in_force")),
         **{name: tally.as_data() for name, tally in tallies.items()},
         "unknown": list(_unknown(home, list(policies.values()))),
@@ -81,12 +78,19 @@ def replay(sources: Sources, draft: str | None, since: float, until: float, *, l
     }
 
 
-class _Alike:
-    __slots__ = ("owner", "example", "outcomes", "watched", "jobs")
+def _watch(alike: Alike, results: list[tuple[Tally, Outcome]], listing: bool) -> None:
+    """Have those jobs looked at one by one that a new limit may have killed, or that are to be listed."""
+    limits = [(tally, outcome, tally.limits_for(outcome, alike.first.slots)) for tally, outcome in results]
+    if not (watched := [each for each in limits if each[2] or (listing and (each[1].refusal or each[1].changes))]):
+        return
 
-    def __init__(self, owner: str, example: int, outcomes: list[Outcome], tallies: Iterable[Tally]) -> None:
-        self.owner, self.example, self.outcomes, self.jobs = owner, example, outcomes, 0
-        self.watched = [(tally, outcome) for tally, outcome in zip(tallies, outcomes) if tally.watches(outcome)]
+    def watch(job_id: int, use: Use | None) -> None:
+        for tally, outcome, own in watched:
+            tally.watch(alike.first.owner, job_id, outcome, own, use)
+
+    every = sorted((limit for _, _, own in watched for limit in own), key=lambda limit: -limit.amount)
+    alike.ceilings = Use(**{limit.name[2:]: limit.amount for limit in every})
+    alike.watch, alike.watches_all = watch, listing
 
 
 def _policies(home: Home, draft: str | None, complexes: Complexes) -> dict[str, Policy]:
@@ -100,7 +104,7 @@ def _policies(home: Home, draft: str | None, complexes: Complexes) -> dict[str, 
     if os.path.exists(home.installation):
         policies["in_force"] = policy_in_force(home, complexes)
     if not policies:
-        raise SgetoolsError("sgetools is not installed here, so no policy is in force. Name a draft.")
+        raise SgetoolsError(_NO_POLICY)
     return policies
 
 

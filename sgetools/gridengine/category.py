@@ -33,4 +33,5 @@ def parse_category(category: str) -> dict[str, str]:
             options[name] = next(words, "")
         elif word == "-pe" and (name := next(words, "")) and (slots := _FIRST_RANGE.match(next(words, ""))):
             options |= {"pe_name": name, "pe_min": slots[1], "pe_max": slots[2] or slots[1]}
-    return options
+    is_scoped = "masterq" in options and "-scope" in category
+    return options | ({"master_q_hard": options["masterq"]} if is_scoped else {})  # As that engine tells a JSV.

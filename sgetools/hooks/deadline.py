@@ -23,9 +23,9 @@ def deadline_variable(spool: JobSpool, notes: JobNotes | None) -> dict[str, str]
 
 
 def deadline_on_another_host(spool: JobSpool) -> dict[str, str]:
-    """Return the variable for a parallel task, or nothing. Its own host's execd counts from the job's dispatch."""
-    if job := read_packed_job(spool):
-        with contextlib.suppress(LookupError, ValueError, TypeError, ZeroDivisionError):
+    """Return the variable for a parallel task, or nothing. Open Cluster Scheduler does not tell its host the start."""
+    with contextlib.suppress(LookupError, ValueError, TypeError, ZeroDivisionError):
+        if (job := read_packed_job(spool)) and start_of(job):
             return _variable(start_of(job) + min(time_allowed(job, spool.host)))
     return {}
 

@@ -40,7 +40,7 @@ def run_task(context: HookContext) -> int:
         with locked(f"{job.path}/{SHARE_LOCK}"):
             notes = _set_up_share(context, job, lines)
         holder = share_lease(job, notes.owner).name
-        more = _among(lines, REASON_FILE_VARIABLE) | deadline_on_another_host(spool)
+        more = _among(lines, DEADLINE_VARIABLE, REASON_FILE_VARIABLE) | deadline_on_another_host(spool)
         more |= {SHORTAGE_VARIABLE: printable(notes.refusal)} if notes.refusal else {}
     if context.settings.devices:
         devices = Devices(context.node, context.settings.devices, spool.host)

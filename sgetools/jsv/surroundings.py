@@ -38,6 +38,11 @@ class KnownCell:
         own = (self._departments.intersection(self._usersets.get(entry, ())) for entry in (user, f"@{group}"))
         return next(filter(None, own), None) or [_NO_DEPARTMENT]
 
+    def rights_of(self, user: str, group: str) -> object:
+        """Return something that is equal for users whom the cell's access lists and quotas treat alike."""
+        quotas = (rule for rules in self._offer.quotas for rule in rules) if self._offer else ()
+        return frozenset(self.usersets_of(user, group)), tuple(rule.names_user(user) for rule in quotas)
+
     def _queue_map(self, named: frozenset[str]) -> QueueMap:
         return QueueMap(self._offer, named)
 

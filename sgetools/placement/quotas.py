@@ -25,6 +25,10 @@ class Rule(NamedTuple):
         patterns = next((patterns for kind, _, patterns in self.filters if kind == "hosts"), ())
         return _passes(patterns, lambda pattern: matches_host(pattern, host, groups))
 
+    def names_user(self, user: str) -> tuple[Maybe, ...]:
+        """Return whether each of its patterns of users fits this name."""
+        return tuple(matches(pattern, user) for kind, _, own in self.filters if kind == "users" for pattern in own)
+
 
 class Counter(NamedTuple):
     rule: Rule

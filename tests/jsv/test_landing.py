@@ -29,6 +29,8 @@ CAPPED = rules('when = { queue = "long.q" }\ncap = { h_rt = "9:00:00" }')
         (NO_LONG, "-q *.q@node1", {"q_hard": "(*.q)&!long.q@node1"}),
         (NO_LONG, "-q short.q -masterq * -pe mpi 2", {"masterq": "!long.q"}),
         (NO_LONG, "-masterq short.q -pe mpi 2", {"q_hard": "!long.q"}),
+        (NO_LONG, "-bamount 0 -masterq short.q -pe mpi 2", {"slave_q_hard": "!long.q"}),
+        (rules('queues = "*.q"'), "-bamount 0 -masterq gpu.q -pe mpi 2", {"slave_q_hard": "*.q"}),
         (NO_LONG, "-scope slave -q short.q -pe mpi 2", {"masterq": "!long.q"}),
         (NO_LONG + '[[rule]]\nname = "s"\nqueues = "long.q"', "", {"q_hard": "long.q"}),
         (NO_LONG + '[[rule]]\nname = "s"\ndefault_queues = "*.q"', "", {"q_hard": "(*.q)&!long.q"}),

@@ -68,7 +68,7 @@ def random_options(site, generator):
     if generator.random() < 0.4:
         environment = generator.choice(["smp", "mpi", "wide", "*", "m*", "*p*"])
         options += ["-pe", environment, generator.choice(["2", "2", "4", "1-4", "2-", "1,4"])]
-        if generator.random() < 0.4:
+        if generator.random() < 0.6 and not (site.is_ocs and "-q" in options):  # It refuses the two together.
             scope = ["-scope", "slave", "-q"] if site.is_ocs and generator.random() < 0.4 else ["-masterq"]
             options += [*scope, queues()]
     return options
@@ -102,7 +102,7 @@ def test_no_job_runs_where_or_with_more_than_the_rules_forbid(site):
             options, user = random_options(site, generator), generator.choice(site.users[:2])
             job, said = try_to_submit(site, ["-h", *options], user, script)
             refused += "rule r" in said
-            assert job or "rule r" in said or (site.is_ocs and "scope" in said), (options, said)
+            assert job or "rule r" in said, f"{options} {said}"
             if job and generator.random() < 0.3 and (requests := random_requests(site, generator)):
                 site.run(["qalter", *requests, str(job)], user=user)
                 options += ["then", *requests]
@@ -143,7 +143,7 @@ def test_an_altered_job_is_granted_what_it_now_asks_and_qmaster_is_not_asked(sit
 def test_an_unaltered_job_keeps_to_its_seal_whatever_it_asks(site):
     spellings = [
         f"-l h_rt=1::,scr=1.5g,h={site.two},arch=lx* -q all.q,*@@second -P lab -t 1-2 -tc 1",
-        f"-pe mp* 2- -masterq all.q@{site.one} -soft -q long.q -l arch=lx*",
+        f"-pe mp* 2- -soft -q long.q -l arch=lx* -hard -masterq all.q@{site.one}",
         "-pe smp 2-3 -q *@node1",
         *["-pe mpi 2 -scope master -l seat=1 -scope slave -l seat=1 -q all.q"] * site.is_ocs,
     ]

@@ -182,6 +182,7 @@ CONDITIONS: dict[str, _Parser] = {
     "after": _clock(operator.ge),
     "before": _clock(operator.lt),
 }
+OF_PEOPLE = ("user", "group", "userset", "department")
 _OF_SEVERAL = {"pe": _pe, "resources": _resources}
 
 

@@ -10,8 +10,9 @@ from sgetools.placement.queue_map import Places, is_plain
 
 def queues_named(job: Job) -> list[str]:
     """Return the patterns in `-q`, `-masterq`, a scope's `-q` and `-l qname`."""
-    by_resource = (name for part in hard_lists(job) if (name := part.texts().get("qname")))
-    return [*job.queues, *job.master_queues, *job.slave_queues, *by_resource]
+    lists = filter(None, map(job.parameters.text, ("q_hard", "masterq", "slave_q_hard")))
+    by_resource = [name for part in hard_lists(job) if (name := part.texts().get("qname"))]
+    return [name for text in lists for name in text.split(",") if name] + by_resource
 
 
 def map_queues(job: Job, named: frozenset[str], more: Iterable[str] = ()) -> None:
@@ -25,8 +26,11 @@ def map_queues(job: Job, named: frozenset[str], more: Iterable[str] = ()) -> Non
 
 def landing_of(job: Job) -> Places:
     """Return every place that may get a slot of the job."""
-    asked_by, requests = job.queue_map.asked_by, job.hard.texts()
-    places = asked_by(tuple(pattern for patterns in _lists(job).values() for pattern in patterns))
+    asked_by, requests, text = job.queue_map.asked_by, job.hard.texts(), job.parameters.text
+    if text("masterq") or text("slave_q_hard"):
+        places = asked_by(tuple(pattern for patterns in _lists(job).values() for pattern in patterns))
+    else:
+        places = asked_by(job.queues) if text("q_hard") else job.queue_map.every
     if "qname" in requests or "hostname" in requests:
         places &= asked_by((f"{requests.get('qname', '')}@{requests.get('hostname', '')}",))
     return places & ~job.barred or places
@@ -57,9 +61,18 @@ def could_run_in(job: Job, places: Places) -> bool:
     return bool(queues) and (not room or room.fit(request_of(job)._replace(queues=queues)).fits)
 
 
+def lacking_list(job: Job) -> str:
+    """Return the parameter for want of which some slots of the job may be in any queue, or nothing.
+
+    Open Cluster Scheduler refuses a `-q` for the whole job beside one for a scope.
+    """
+    if job.queues or (job.master_queues and job.slave_queues):
+        return ""
+    has_scopes = "bamount" in job.parameters or "master_q_hard" in job.submission.parameters
+    return "masterq" if job.slave_queues else "slave_q_hard" if job.master_queues and has_scopes else "q_hard"
+
+
 def _lists(job: Job) -> dict[str, tuple[str, ...]]:
-    """Return the lists that decide its queues, by parameter. One that the job lacks allows every queue."""
+    """Return the lists that decide its queues, by parameter."""
     lists = {"q_hard": job.queues, "masterq": job.master_queues, "slave_q_hard": job.slave_queues}
-    if not (lists["q_hard"] or (lists["masterq"] and lists["slave_q_hard"])):
-        lists["masterq" if lists["slave_q_hard"] else "q_hard"] = ("*",)
-    return {name: patterns for name, patterns in lists.items() if patterns}
+    return {name: patterns for name, patterns in (lists | {lacking_list(job): ("*",)}).items() if name and patterns}

@@ -6,7 +6,7 @@ from sgetools.jsv.job import Job, ParallelRequest
 from sgetools.jsv.outcomes import Reject
 from sgetools.jsv.policy.conditions import matcher
 from sgetools.jsv.policy.expressions import Action, ActionParser, Vocabulary, as_text, parse_count
-from sgetools.jsv.policy.landing import landing_of, queues_named
+from sgetools.jsv.policy.landing import lacking_list, landing_of, queues_named
 from sgetools.jsv.policy.placeholders import filled
 from sgetools.settings.tables import Table
 
@@ -22,18 +22,24 @@ def _queues(rule: Table, key: str, _: Vocabulary) -> Action:
     words = rule.words(key, at_least_one=True)
 
     def act(job: Job) -> None:
-        job.queues, job.barred = words, job.barred & ~job.queue_map.asked_by(words)
-        for name in ("masterq", "slave_q_hard"):  # They would lead out of these queues.
-            asked = job.parameters.text(name)
-            if asked and job.queue_map.asked_by(tuple(asked.split(","))) & ~job.queue_map.asked_by(words):
+        chosen = job.queue_map.asked_by(words)
+        job.queues, job.barred = (), job.barred & ~chosen
+        for name, asked in (("masterq", job.master_queues), ("slave_q_hard", job.slave_queues)):
+            if job.queue_map.asked_by(asked) & ~chosen:  # It would lead out of these queues.
                 del job.parameters[name]
+        _name_queues(job, words)
 
     return act
 
 
 def _default_queues(rule: Table, key: str, _: Vocabulary) -> Action:
     words = rule.words(key, at_least_one=True)
-    return lambda job: job.queues or "qname" in job.hard or job.parameters.update(q_hard=",".join(words))
+    return lambda job: None if "qname" in job.hard else _name_queues(job, words)
+
+
+def _name_queues(job: Job, words: tuple[str, ...]) -> None:
+    if parameter := lacking_list(job):
+        job.parameters[parameter] = ",".join(words)
 
 
 def _allowed_queues(rule: Table, key: str, _: Vocabulary) -> Action:
@@ -87,7 +93,7 @@ def _remove_pe(rule: Table, key: str, _: Vocabulary) -> Action:
 
     def act(job: Job) -> None:
         if wanted and job.pe:
-            for name in ("pe_name", "pe_min", "pe_max", "master_l_hard", "slave_l_hard", "slave_q_hard"):
+            for name in ("pe_name", "pe_min", "pe_max", "masterq", "master_l_hard", "slave_l_hard", "slave_q_hard"):
                 job.parameters.assign(name, None)
 
     return act

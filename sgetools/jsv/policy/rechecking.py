@@ -36,8 +36,9 @@ def _objections(rules: Sequence[Rule], job: Job, instances: tuple[str, ...], *, 
             refusal, exempts = act(rule, [guard], trial)
             if exempts and not here & ~places:
                 return
-            is_sent_away = trial.queues != job.queues and here & ~job.queue_map.asked_by(trial.queues)
-            changes = [words for words in differences(before, trial) if not words.startswith(_OF_QUEUES)]
+            changed = differences(before, trial)
+            changes = [words for words in changed if not words.startswith(_OF_QUEUES)]
+            is_sent_away = changes != changed and here & ~landing_of(trial)
             if refusal and not isinstance(refusal, RejectForNow):
                 yield f"rule {rule.name}: {refusal}"
             elif changes or is_sent_away or here & trial.barred:

@@ -12,7 +12,7 @@ from sgetools.gridengine.complexes import Complexes
 from sgetools.jsv.job import Job
 from sgetools.jsv.plugin import Plugin, load_function
 from sgetools.jsv.policy.actions import ACTIONS, CONVENIENCES
-from sgetools.jsv.policy.conditions import Scope, moment_in, parse_scope, queues_in
+from sgetools.jsv.policy.conditions import CONDITIONS, OF_PEOPLE, Condition, Scope, moment_in, parse_scope, queues_in
 from sgetools.jsv.policy.expressions import Action, Vocabulary
 from sgetools.placement.queue_map import EVERYWHERE
 from sgetools.settings.tables import Table
@@ -58,6 +58,10 @@ class Policy(NamedTuple):
     """The keys of the conditions that it has."""
     moments: Sequence[float] = ()
     """The times of its `after` and `before` conditions, in order."""
+    tests_of_people: Sequence[Condition] = ()
+    """Each of its conditions on who submits."""
+    sees_everything: bool = False
+    """Whether it has Python rules, or a text with the job's owner or name in it."""
 
     @property
     def needs_environment(self) -> bool:
@@ -99,7 +103,9 @@ def parse_policy(document: Table, complexes: Complexes, directory: str) -> Polic
     conditions = [part for table in tables for part in conditions_of(table)]
     tests = {key for part in conditions for key in part} | {"pe" for table in tables if "allowed_pes" in table}
     moments = sorted(moment_in(part, key) for part in conditions for key in ("after", "before") if key in part)
-    return Policy(list(rules.values()), frozenset(tests), moments)
+    people = [CONDITIONS[key](part, key, vocabulary) for part in conditions for key in OF_PEOPLE if key in part]
+    sees = any("python" in table or re.search(r"\{(user|group|job_name)\}", str(table.values)) for table in tables)
+    return Policy(list(rules.values()), frozenset(tests), moments, people, sees)
 
 
 def conditions_of(rule: Table) -> list[Table]:
