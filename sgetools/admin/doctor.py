@@ -102,7 +102,7 @@ def jsv(patient: Patient) -> Iterator[Finding]:
     source = patient.settings.source
     if not patient.has_our_jsv and (source == "jsv" or "rule" in patient.settings.document):
         fix = 'sgetools install --jsv, or set source = "schedule" under [hooks].'
-        yield Finding(ERROR, "jsv", "the cell does not run our JSV: no rule applies, and prologs ask qmaster.", fix)
+        yield Finding(ERROR, "jsv", "the cell does not run our JSV: no rule applies, and prologs may ask qmaster.", fix)
     allowed = parse_switches(patient.cluster.get("jsv_allowed_mod", ""))
     if patient.has_our_jsv:
         installation = patient.installation._replace(engine=patient.cell.engine)

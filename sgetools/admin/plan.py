@@ -273,9 +273,11 @@ def _warnings(installation: Installation, home: Home, survey: Survey) -> list[st
         )
     if jsv := installation.setting("jsv_url"):
         if _jsv_user(jsv.installed) not in ("", "root@", f"{cell.bootstrap.get('admin_user')}@"):
-            found.append("the JSV's user cannot read the signing key, so every prolog will ask qmaster.")
+            found.append(
+                "the JSV's user cannot read the signing key, so each job is checked as if it was altered."
+            )
     elif not os.path.exists(home.settings):
-        found.append('without the JSV every prolog asks qmaster, unless [hooks] has source = "schedule".')
+        found.append("without the JSV no rule applies, and prologs ask qmaster for the complexes once a minute.")
     if not installation.has_epilog:
         found.append("without the epilog, every execution host needs its watcher.")
     elif others := sorted(set(qconf.names(cell, "-sel")) - set(qconf.names(cell, "-ss"))):
