@@ -36,10 +36,14 @@ def set_up(site, name):
 # A cell for each, taking short turns, so that a noisy moment hits them all alike.
 with contextlib.ExitStack() as stack:
     variants = {name: set_up(stack.enter_context(Site()), name) for name in ("no JSV", "Perl", *POLICIES)}
-    seconds, rates = {name: [] for name in variants}, {name: [] for name in variants}
+    seconds, first_seen, rates = ({name: [] for name in variants} for _ in range(3))
     for _ in range(20):
         for name, site in variants.items():
             seconds[name] += [took for took, _ in timings(site, QSUB, 20, user=site.alice)["qsub"]]
+    for turn in range(20):
+        for name, site in variants.items():
+            unlike = {at: [word.replace("600", f"6{turn:02}{at:02}") for word in QSUB["qsub"]] for at in range(20)}
+            first_seen[name] += [runs[0][0] for runs in timings(site, unlike, 1, user=site.alice).values()]
     for _ in range(3):
         for name, site in variants.items():
             rates[name].append(submit_held(site, 200))
@@ -49,5 +53,7 @@ with contextlib.ExitStack() as stack:
         show(f"{name}: submissions a second from 4 clients", statistics.median(rates[name]))
     for name in POLICIES:
         judge(f"{name} / no JSV", median[name] / median["no JSV"], 1.2)
+        new = statistics.median(first_seen[name]) / statistics.median(first_seen["no JSV"])
+        judge(f"{name} / no JSV, each job with another request", new, 1.2)
         judge(f"{name} / Perl", median[name] / median["Perl"], 0.5)
 conclude()

@@ -273,9 +273,7 @@ def _warnings(installation: Installation, home: Home, survey: Survey) -> list[st
         )
     if jsv := installation.setting("jsv_url"):
         if _jsv_user(jsv.installed) not in ("", "root@", f"{cell.bootstrap.get('admin_user')}@"):
-            found.append(
-                "the JSV's user cannot read the signing key, so each job is checked as if it was altered."
-            )
+            found.append("the JSV's user cannot read the signing key, so each job is checked as if it was altered.")
     elif not os.path.exists(home.settings):
         found.append("without the JSV no rule applies, and prologs ask qmaster for the complexes once a minute.")
     if not installation.has_epilog:

@@ -215,7 +215,7 @@ def bound_cores(job: Job) -> int:
 def request_of(job: Job) -> Request:
     request = Request(job.user, (job.group,), job.project, may_be_immediate=True).with_scopes(hard_requests(job))
     request = request._replace(queues=job.queues, master_queues=job.master_queues)
-    return request._replace(pe=job.pe.name, slots=(range(job.pe.min, job.pe.max + 1),)) if job.pe else request
+    return request._replace(pe=pe.name, slots=(range(pe.min, pe.max + 1),)) if (pe := job.pe) else request
 
 
 def changes_of(job: Job) -> Changes:

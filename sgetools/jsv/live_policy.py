@@ -11,7 +11,11 @@ from sgetools.home.installation import Installation
 from sgetools.home.places import Home
 from sgetools.jsv.chain import ChainedJsv
 from sgetools.jsv.configuration import JsvConfiguration, parse_jsv
+from sgetools.jsv.job import Job
+from sgetools.jsv.policy.applying import apply_rules
+from sgetools.jsv.policy.remembered import RememberedAnswers
 from sgetools.jsv.policy.rules import Rule, rule_for_chain
+from sgetools.jsv.policy.steps import Step
 from sgetools.settings.consumables import require_consumables
 from sgetools.settings.loading import load_settings
 from sgetools.settings.markers import mark_jsv_needs, mark_prolog_needs
@@ -34,7 +38,8 @@ class LivePolicy:
         self.edited = 0.0
         """When sgetools.toml was last changed."""
         self.configuration = self._parse(Table({}), Complexes(()))
-        self.rules: list[Rule] = []
+        self._rules: list[Rule] = []
+        self._remembered: RememberedAnswers | None = None
         self.is_lost = False
         """Whether the site has rules, but none that can be read."""
 
@@ -54,6 +59,13 @@ class LivePolicy:
             return ""
         log.error("%s", self.problem)
         return self.problem
+
+    def apply_to(self, job: Job, steps: list[Step] | None) -> None:
+        """Apply the rules and then the site's own JSV."""
+        if self._remembered and steps is None:
+            self._remembered.apply_to(job)
+        else:
+            apply_rules(self._rules, job, steps)
 
     def _load(self, complexes: Complexes) -> None:
         settings = load_settings(
@@ -79,7 +91,9 @@ class LivePolicy:
                 return
         self.configuration.policy.close()
         self.configuration, self._document, self.is_lost = configuration, settings.document.values, False
-        self.rules = [*configuration.policy.rules, *self._chain(configuration)]
+        self._rules = [*configuration.policy.rules, *self._chain(configuration)]
+        is_pure = self._rules and not (configuration.chain or configuration.policy.plugins)
+        self._remembered = RememberedAnswers(configuration.policy) if is_pure else None
 
     def _parse(self, document: Table, complexes: Complexes) -> JsvConfiguration:
         installation = self._installation

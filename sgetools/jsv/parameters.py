@@ -63,6 +63,7 @@ def is_parameter(name: str) -> bool:
     return name in READ_ONLY or name in _BROKEN or bool(_form_of(name))
 
 
+@lru_cache(maxsize=256)  # Rules set the same values again and again.
 def check_change(name: str, value: str | None) -> None:
     """Raises Unsendable unless qmaster would take it. None deletes."""
     if not (found := _form_of(name)):

@@ -24,7 +24,6 @@ from sgetools.jsv.live_policy import LivePolicy
 from sgetools.jsv.loop import serve, take_pipes
 from sgetools.jsv.outcomes import Reject, RejectForNow
 from sgetools.jsv.parameters import SCOPED, check_change
-from sgetools.jsv.policy.applying import apply_rules
 from sgetools.jsv.policy.steps import Step
 from sgetools.jsv.protocol import MAX_LINE_BYTES, REJECT, REJECT_WAIT, Answer, Submission, Unsendable
 
@@ -86,7 +85,7 @@ class ServerVerifier:
                 raise RejectForNow("sgetools: the site's policy cannot be read. Tell the admins.")
             if not job.surroundings.cell.room and self._policy.configuration.policy.cannot_do_without_the_cell:
                 raise RejectForNow("sgetools: the JSV has yet to read the cell's configuration. Try again.")
-            apply_rules(self._policy.rules, job, steps)
+            self._policy.apply_to(job, steps)
             if self._policy.configuration.refuses_impossible and self._cell.is_recent:
                 refuse_impossible(job)
             return self._inject(job, complexes_are_fresh)
