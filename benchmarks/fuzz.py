@@ -43,7 +43,7 @@ from sgetools.gridengine import (
     values,
     verification,
 )
-from sgetools.gridengine.accounting_totals import Grouping, add_successes
+from sgetools.gridengine.accounting_totals import Successes
 from sgetools.gridengine.attributes import parse_attributes
 from sgetools.gridengine.inventory import Inventory
 from sgetools.gridengine.qmaster_log import parse_logged_event
@@ -95,7 +95,7 @@ def lines_of(pattern):
 
 
 def read_accounting(data):
-    add_successes(data, Grouping("owner"), 0, float("inf"), {})
+    Successes(["owner"], (0, float("inf")), None, None, with_use=True).add(data)
     for entry in filter(None, accounting.parse_entries(data, [data])):
         assert accounted.outcome_from(entry) == accounted.record_from(entry).outcome
         show(Facts(entry.job_id, [entry, entry]))

@@ -19,12 +19,15 @@ from sgetools.admin.wrapping import runs_everywhere
 from sgetools.gridengine import qconf
 from sgetools.gridengine.alterations import parse_switches
 from sgetools.gridengine.attributes import is_none
+from sgetools.gridengine.values import format_bytes
 from sgetools.home.installation import HOOKS
 from sgetools.node.hook_files import is_program
 from sgetools.system.files import read_if_present
 from sgetools.system.text import decode
 
 _LATELY = 900
+# Enough for a million more jobs, however large the file system.
+_AMPLE_BYTES, _AMPLE_INODES = 20 << 30, 4_000_000
 _FAILED_ON_A_JOB = re.compile(r"\d{4}-\S+ \S+ ERROR .* failed on job \d")
 
 
@@ -175,6 +178,27 @@ def files(patient: Patient) -> Iterator[Finding]:
             yield Finding(WARNING, "reach", problem, "Move it to shared storage. doctor --probe tries every host.")
 
 
+def room_in_the_store(patient: Patient) -> Iterator[Finding]:
+    if not os.path.isdir(records := patient.settings.records):
+        return
+    disk = os.statvfs(records)
+    kinds = (
+        (
+            "room",
+            disk.f_bavail,
+            disk.f_blocks,
+            _AMPLE_BYTES / disk.f_frsize,
+            format_bytes(disk.f_bavail * disk.f_frsize),
+        ),
+        ("inodes", disk.f_favail, disk.f_files, _AMPLE_INODES, str(disk.f_favail)),
+    )
+    for what, left, total, ample, words in kinds:
+        if left < min(ample, total / 10):
+            problem = f"the record store {records} is running out of {what}: {words} left, {left / total:.0%}."
+            fix = "See what sgetools prune --older-than 180d --dry-run would free, and set keep_days under [records]."
+            yield Finding(ERROR if left < min(ample, total / 10) / 10 else WARNING, "store", problem, fix)
+
+
 def execd_log(patient: Patient) -> Iterator[Finding]:
     for where, values in ({"the cluster": patient.cluster} | patient.survey.hosts).items():
         parameters = values.get("execd_params", "").upper()
@@ -210,6 +234,7 @@ CHECKS: tuple[Callable[[Patient], Iterator[Finding]], ...] = (
     schedule_file,
     watchers,
     files,
+    room_in_the_store,
     execd_log,
     devices,
     scratch,

@@ -11,7 +11,7 @@ import click
 
 from sgetools.cli.common import accounting_option, json_option, open_sources, print_json
 from sgetools.cli.listing import Listing, print_counts
-from sgetools.cli.options import Moment, columns_option, csv_option, reason_option, sort_option, words_option
+from sgetools.cli.options import Moment, columns_option, csv_option, filter_options, sort_option
 from sgetools.cli.tables import print_csv
 from sgetools.cli.terminal import print_field, styled
 from sgetools.history.job import STATES
@@ -27,14 +27,7 @@ _USUAL = ("job_id", "name", "owner", "state", "percent", "slots", "host", "wallc
 
 
 @click.command("jobs", epilog=f"Columns: {', '.join(JOB_COLUMNS)}.")
-@words_option("--user", "-u", "owners", metavar="NAME", help="Whose jobs. The default is yours.")
-@click.option("--all", "-a", "everyone", is_flag=True, help="Everyone's jobs.")
-@words_option("--name", "-N", "names", metavar="PATTERN", help="By job name.")
-@words_option("--state", "-s", "states", metavar="STATE", help=f"{', '.join(STATES)}.", choices=STATES)
-@words_option("--queue", "-q", "queues", metavar="PATTERN", help="By the queue that it runs or ran in.")
-@words_option("--host", "hosts", metavar="PATTERN", help="By the host that it runs or ran on.")
-@words_option("--resource", "-l", "resources", metavar="NAME[=VALUE]", help="By what it requests.")
-@reason_option
+@filter_options(whose="Whose jobs. The default is yours.", states=STATES)
 @click.option("--since", type=Moment(), help="Finished jobs from then on: 7d, 2027-03-01, all. The default is 24h.")
 @click.option("--until", type=Moment(), help="Only what had ended, or was submitted, before then.")
 @columns_option

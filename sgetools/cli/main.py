@@ -16,7 +16,7 @@ from sgetools.system.text import printable
 
 # Each is `command` in the module of its name, imported only when it is used.
 _COMMANDS: tuple[str, ...] = ("demo", "install", "uninstall", "doctor", "watch", "why", "rerun", "wait", "status")
-_COMMANDS += ("resource", "env", "policy", "jobs", "job", "tasks", "hosts", "report", "progress", "web")
+_COMMANDS += ("resource", "env", "policy", "jobs", "job", "tasks", "hosts", "report", "progress", "prune", "web")
 
 
 class _LazyGroup(click.Group):

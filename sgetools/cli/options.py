@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Collection
 from datetime import datetime
+from functools import reduce
 from typing import Any, TypeVar
 
 import click
@@ -32,6 +33,17 @@ class Period(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         if re.fullmatch(r"\d{1,9}:\d\d?:\d\d?", text, re.ASCII):
             return parse_number(text)
         self.fail(f"{text!r} is not a length of time: write it like 90, 30m, 2h or 1:30:00.")
+
+
+class Days(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """`180d` or `2y`, as days. A unit is needed, and `m` is refused since it could mean months."""
+
+    name = "age"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        if (text := str(value).strip())[-1:] not in "hdwy" or not (seconds := _seconds_in(text)):
+            self.fail(f"{text!r} is not an age: write it like 12h, 180d, 26w or 2y.")
+        return seconds / 86400
 
 
 def _seconds_in(text: str) -> float | None:
@@ -83,3 +95,18 @@ columns_option = click.option(
 )
 sort_option = click.option("--sort", metavar="COLUMN", help="Sort by this column. --sort=-COLUMN reverses.")
 csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with numbers in bytes and seconds.")
+
+
+def filter_options(*, whose: str, states: Collection[str]) -> Callable[[F], F]:
+    """The options that select jobs."""
+    options = (
+        words_option("--user", "-u", "owners", metavar="NAME", help=whose),
+        click.option("--all", "-a", "everyone", is_flag=True, help="Everyone's jobs."),
+        words_option("--name", "-N", "names", metavar="PATTERN", help="By job name."),
+        words_option("--state", "-s", "states", metavar="STATE", help=f"{', '.join(states)}.", choices=states),
+        words_option("--queue", "-q", "queues", metavar="PATTERN", help="By the queue that it runs or ran in."),
+        words_option("--host", "hosts", metavar="PATTERN", help="By the host that it runs or ran on."),
+        words_option("--resource", "-l", "resources", metavar="NAME[=VALUE]", help="By what it requests."),
+        reason_option,
+    )
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)

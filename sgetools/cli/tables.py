@@ -3,38 +3,66 @@
 from __future__ import annotations
 
 import csv
+import json
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import TypeVar
 
 from sgetools.cli.terminal import coloured, styled
 from sgetools.system.text import printable
 from sgetools.views.rows import Row
 
+T = TypeVar("T")
 _NARROWEST = 12
+_BETWEEN = "\0"
 
 
 def print_table(
     titles: Sequence[str],
-    cells: Sequence[Sequence[str]],
+    cells: Iterable[Sequence[str]],
     right: Sequence[int] = (),
     state_at: int | None = None,
     indent: int = 0,
 ) -> None:
     """A row is never wrapped. On a terminal that is too narrow, the widest columns are cut short."""
-    lines = [[title.upper() for title in titles], *([printable(cell) or "-" for cell in row] for row in cells)]
-    widths = [max(map(_width, column)) for column in zip(*lines)]
+    lines, widths = _measured(chain([[title.upper() for title in titles]], cells))
     on_terminal = sys.stdout.isatty()
     room = shutil.get_terminal_size().columns - indent - 2 * len(widths) + 1
     while on_terminal and sum(widths) > room and max(widths) > _NARROWEST:
         widths[widths.index(max(widths))] -= 1
-    for number, line in enumerate(lines):
-        padded = [_fit(cell, width, at in right) for at, (cell, width) in enumerate(zip(line, widths))]
+    plain = "  ".join(f"%{'' if at in right else '-'}{width}s" for at, width in enumerate(widths))
+
+    def text_of(number: int, line: str) -> str:
+        own = line.split(_BETWEEN)
+        if line.isascii() and not on_terminal:
+            return plain % tuple(own)
+        padded = [_fit(cell, width, at in right) for at, (cell, width) in enumerate(zip(own, widths))]
         if on_terminal and number and state_at is not None:
-            padded[state_at] = coloured(padded[state_at], line[state_at])
-        text = " " * indent + "  ".join(padded).rstrip()
-        sys.stdout.write(f"{styled(text, bold=True) if on_terminal and not number else text}\n")
+            padded[state_at] = coloured(padded[state_at], own[state_at])
+        return styled("  ".join(padded).rstrip(), bold=True) if on_terminal and not number else "  ".join(padded)
+
+    for batch in _batches(enumerate(lines)):
+        sys.stdout.write("".join(f"{' ' * indent}{text_of(*each).rstrip()}\n" for each in batch))
     sys.stdout.flush()
+
+
+def _measured(rows: Iterable[Sequence[str]]) -> tuple[list[str], list[int]]:
+    """Return each row as one text, since there may be very many, and the widths of the columns."""
+    lines, widths = list[str](), list[int]()
+    for batch in _batches(rows):
+        is_plain = (text := "".join(map("".join, batch))).isascii() and text.isprintable()
+        clean = [[cell or "-" for cell in (row if is_plain else map(printable, row))] for row in batch]
+        own = [max(map(len if is_plain else _width, column)) for column in zip(*clean)]
+        widths = list(map(max, widths or own, own))
+        lines += map(_BETWEEN.join, clean)
+    return lines, widths
+
+
+def _batches(items: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, 1000)), [])
 
 
 def _width(text: str) -> int:
@@ -55,7 +83,15 @@ def _fit(text: str, width: int, to_the_right: bool) -> str:
     return padding + text if to_the_right else text + padding
 
 
-def print_csv(rows: Sequence[Row], keys: Sequence[str]) -> None:
+def print_json_rows(rows: Iterable[Row]) -> None:
+    """Print one array, without holding all of it."""
+    sys.stdout.write("[")
+    for at, batch in enumerate(_batches(rows)):
+        sys.stdout.write(", " * bool(at) + json.dumps(batch, allow_nan=False)[1:-1])
+    print("]", flush=True)
+
+
+def print_csv(rows: Iterable[Row], keys: Sequence[str]) -> None:
     """Numbers are plain, as in JSON."""
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(keys)

@@ -14,7 +14,7 @@ from sgetools.history.job import STATES
 from sgetools.history.one_job import read_job
 from sgetools.views.columns import TASK_COLUMNS, USUAL_TASK_COLUMNS
 from sgetools.views.job_reference import parse_reference
-from sgetools.views.tasks import TaskFilter, list_tasks
+from sgetools.views.tasks import TaskFilter, each_task
 
 
 @click.command("tasks", epilog=f"Columns: {', '.join(TASK_COLUMNS)}.")
@@ -52,7 +52,7 @@ def command(
     wanted = TaskFilter(chosen, states + ["failed", "error"] * failed, names, exit_statuses, reasons)
     with open_sources(accounting) as sources:
         history = read_job(sources, reference.job_id)
-        rows = list_tasks(history, wanted)
+        rows = each_task(history, wanted)
         if not ranges:
             listing.print(rows, USUAL_TASK_COLUMNS, "task", as_json=as_json, as_csv=as_csv)
             return

@@ -6,6 +6,7 @@ import math
 from functools import lru_cache
 
 from sgetools.diagnosis.evidence import AttemptSetup, Evidence, Limit, Peaks
+from sgetools.diagnosis.peaks import highest
 from sgetools.diagnosis.phrases import after, killed_at
 from sgetools.diagnosis.program_rules import has_reached
 from sgetools.diagnosis.record import Record
@@ -16,7 +17,7 @@ from sgetools.gridengine import failures
 from sgetools.gridengine.accounting import Entry, requests_in
 from sgetools.gridengine.limits import LIMITS, PER_SLOT_LIMITS
 from sgetools.gridengine.spool import Usage
-from sgetools.gridengine.values import BadValue, parse_number
+from sgetools.gridengine.values import BadValue, format_duration, parse_number
 
 # No rule blames a limit on CPU time of which the job used less than this share.
 _NEAR = 0.5
@@ -26,8 +27,33 @@ _outcomes: dict[object, Outcome] = {}
 
 def record_from(entry: Entry) -> Record:
     """Return what accounting alone says of an attempt."""
+    if entry.succeeded and 0 < entry.start_time <= entry.end_time:
+        return _record_of_a_success(entry)
+    return diagnosed_record(entry)
+
+
+def diagnosed_record(entry: Entry) -> Record:
     evidence = _evidence(entry)
     return make_record(evidence, _verdict(entry, evidence))
+
+
+def _record_of_a_success(entry: Entry) -> Record:
+    """Return what `diagnosed_record` would, five times as quickly. An array may have 75,000 of them."""
+    ran, vmem, rss = round(entry.end_time - entry.start_time), int(entry.max_vmem), int(entry.max_rss)
+    return Record(
+        entry.job_id, _completed_after(ran), entry.task_id or None, entry.pe_task or None, exit_status=0,
+        job_name=entry.name or None, owner=entry.owner or None, host=entry.host or None, queue=entry.queue or None,
+        slots=entry.slots or None, reservation=entry.reservation or None,
+        submission_time=int(entry.submission_time) if entry.submission_time else None,
+        start_time=int(entry.start_time), end_time=int(entry.end_time) or None, wallclock=ran,
+        cpu=round(max(0, entry.cpu), 2) or None, peak_vmem=highest(max(0, vmem), rss) or None,
+        peak_rss=max(0, rss) or None,
+    )  # fmt: skip
+
+
+def _completed_after(seconds: int) -> Verdict:
+    message = f"Completed after {format_duration(seconds)}."
+    return Verdict("completed", OBSERVED, message, "accounting: failed=0 exit_status=0")
 
 
 def outcome_from(entry: Entry) -> Outcome:

@@ -55,7 +55,8 @@ class Record(NamedTuple):
     def outcome(self) -> Outcome:
         key = reason_named(self.reason).detail
         detail = getattr(self.verdict if key in Verdict._fields else self, key)
-        return Outcome(self.reason, self.verdict.limit or "", f"{self.reason} {detail}" if detail else self.reason)
+        label, cause = f"{self.reason} {detail}" if detail else self.reason, self.verdict.cause or ""
+        return Outcome(self.reason, self.verdict.limit or "", label, "" if self.reason == "completed" else cause)
 
     @property
     def requested_limits(self) -> dict[str, int]:

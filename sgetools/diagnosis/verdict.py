@@ -49,6 +49,7 @@ class Outcome(NamedTuple):
     limit: str = ""
     label: str = ""
     """The reason with the one detail that sets it apart: `limit_exceeded h_rt`, `exit_status 1`."""
+    cause: str = ""
 
 
 COMPLETED = Outcome("completed", "", "completed")

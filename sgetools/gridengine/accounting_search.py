@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from sgetools.gridengine.accounting import CLOCK_SLACK, Entry, parse_entries
+from sgetools.gridengine.job_index import JobIndex
 from sgetools.gridengine.journal import Journal
 
 _STAMP = rb"(?:\d{9,}|0):"
@@ -30,20 +31,24 @@ def entries_of(accounting: Journal, job_id: int, submitted: float = 0, task: int
 
     `submitted` is that time, if the caller knows it. With `task`, most entries of other tasks are left out.
     """
-    wanted = {b"0", b"%d" % task}
+    wanted, shared = {b"0", b"%d" % task}, dict[str, str]().setdefault
 
     def parse(block: bytes, lines: list[bytes]) -> list[Entry]:
         if task:  # The last line stays, to show which job has the number now.
             lines = [line for line in reversed(lines) if _bears_on(line, wanted) or line is lines[-1]][::-1]
-        return [entry for entry in parse_entries(block, lines) if entry and entry.job_id == job_id]
+        entries = [entry for entry in parse_entries(block, lines) if entry and entry.job_id == job_id]
+        # An array's entries have most of their texts in common.
+        return [Entry._make([shared(own, own) if type(own) is str else own for own in entry]) for entry in entries]
 
     parts: list[list[Entry]] = []
     earliest = submitted - CLOCK_SLACK if submitted else math.inf
-    for begins, entries in accounting.search_backwards(job_id, _PATTERNS, parse):
+    index = JobIndex(accounting, job_id)
+    for begins, entries in accounting.search_backwards(job_id, _PATTERNS, parse, index.time_if_without):
         parts.append(entries)
         earliest = min(earliest, horizon(entries))
         if 0 < begins < earliest < math.inf:
             break
+    index.save()
     return [entry for entries in reversed(parts) for entry in entries]
 
 

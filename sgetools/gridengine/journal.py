@@ -18,6 +18,8 @@ from typing import NamedTuple, TypeVar
 T = TypeVar("T")
 
 BLOCK = 1 << 20
+PIECE = 4 * BLOCK
+"""So much of a file has one entry in the cache."""
 _READ = 1 << 16
 _PROBE = 1 << 14
 _PROBES = 64
@@ -58,6 +60,14 @@ def read_blocks(span: Span) -> Iterator[bytes]:
                 block += file.readline(BLOCK)
             left -= len(block)
             yield block
+
+
+def pieces_of(span: Span) -> list[Span]:
+    """They begin at the same places whatever the span, so that the cache serves any."""
+    if is_compressed(span.path):
+        return [span]
+    starts = range(span.start - span.start % PIECE, span.end, PIECE)
+    return [Span(span.path, max(start, span.start), min(start + PIECE, span.end)) for start in starts]
 
 
 def is_compressed(path: str) -> bool:
@@ -127,23 +137,37 @@ class Journal:
         return [span for span in spans if span.start < span.end]
 
     def search_backwards(
-        self, number: int, patterns: Iterable[bytes], parse: Callable[[bytes, list[bytes]], Iterable[T]]
+        self,
+        number: int,
+        patterns: Iterable[bytes],
+        parse: Callable[[bytes, list[bytes]], Iterable[T]],
+        time_if_without: Callable[[Span], float | None] = lambda piece: None,
     ) -> Iterator[tuple[float, list[T]]]:
         """For each part, newest first: the time at its start, and what `parse` makes of its lines that match.
 
         `parse` gets each block with its lines, the newest block first. Each pattern has a `%d` for the number, which is
-        looked for first because that is ten times faster.
+        looked for first because that is ten times faster. `time_if_without` can rule out all but the newest pieces.
         """
         digits = b"%d" % number
         compiled = [re.compile(pattern % number) for pattern in patterns]
-        for begins, path in reversed(self.files):
-            size = os.path.getsize(path)
-            starts = [0] if is_compressed(path) else range(0, size, BLOCK)
-            for start in reversed(starts):
-                blocks = (each for each in self.blocks(Span(path, start, min(start + BLOCK, size))) if digits in each)
+        searched = 0
+        for begins, piece in self._pieces_backwards():
+            if searched >= PIECE and (time := time_if_without(piece)) is not None:
+                yield time if piece.start else begins, []
+                continue
+            path, searched = piece.path, searched + piece.end - piece.start
+            for start in reversed([0] if is_compressed(path) else range(piece.start, piece.end, BLOCK)):
+                blocks = (
+                    each for each in self.blocks(Span(path, start, min(start + BLOCK, piece.end))) if digits in each
+                )
                 matches = [(block, lines) for block in blocks if (lines := matching_lines(block, compiled))]
                 found = [list(parse(block, lines)) for block, lines in reversed(matches)]
                 yield self._time_at(path, start) if start else begins, list(chain.from_iterable(reversed(found)))
+
+    def _pieces_backwards(self) -> Iterator[tuple[float, Span]]:
+        """Return each with the time at which its file begins."""
+        for begins, path in reversed(self.files):
+            yield from ((begins, piece) for piece in reversed(pieces_of(Span(path, 0, os.path.getsize(path)))))
 
     @cached_property
     def latest_time(self) -> float:

@@ -43,7 +43,6 @@ def _named(prefix: str, names: str) -> dict[int, str]:
 
 
 _RESOURCES, _QUEUES = _named("CE", "name - - stringval"), _named("QR", "name")
-_TASK = {2: "JAT_start_time", 7: "JAT_granted_destin_identifier_list"}
 _SHARED_ITEMS = {
     **dict.fromkeys(("JB_env_list", "JB_context"), _named("VA", "variable value")),
     **dict.fromkeys(("JB_pe_range", "JB_ja_structure"), _named("RN", "min max step")),
@@ -71,7 +70,7 @@ _SON_OF_GRID_ENGINE = _Layout(
         **_SHARED_ITEMS,
         **dict.fromkeys(("JB_hard_resource_list", "JB_soft_resource_list"), _RESOURCES),
         **dict.fromkeys(("JB_hard_queue_list", "JB_soft_queue_list", "JB_master_hard_queue_list"), _QUEUES),
-        "JB_ja_tasks": _TASK | {33: "JAT_wallclock_limit"},
+        "JB_ja_tasks": {7: "JAT_granted_destin_identifier_list", 33: "JAT_wallclock_limit"},
         "JB_binding": _named(
             "BN",
             "strategy type parameter_n parameter_socket_offset parameter_core_offset parameter_striding_step_size "
@@ -92,7 +91,7 @@ _CLUSTER_SCHEDULER = _Layout(
         "JB_request_set_list": _named(
             "JRS", "scope hard_resource_list soft_resource_list hard_queue_list soft_queue_list allocation_rule"
         ),
-        "JB_ja_tasks": _TASK | {37: "JAT_wallclock_limit"},
+        "JB_ja_tasks": {7: "JAT_granted_destin_identifier_list", 37: "JAT_wallclock_limit"},
         "JB_binding": _named("BN", "new_type instance amount unit filter sort start stop"),
     },
     queue_h_rt=324,
@@ -111,11 +110,6 @@ def shares_of(job: Fields) -> list[Allocation]:
     """Return the job's slots in each queue instance, as its `pe_hostfile` has them. The master host's come first."""
     shares = job["JB_ja_tasks"][0]["JAT_granted_destin_identifier_list"]
     return [Allocation(share["JG_qhostname"], share["JG_slots"], share["JG_qname"]) for share in shares]
-
-
-def start_of(job: Fields) -> float:
-    """Return when this task of the job was started, in seconds since 1970."""
-    return epoch_seconds(job["JB_ja_tasks"][0]["JAT_start_time"])
 
 
 def time_allowed(job: Fields, host: str) -> tuple[float, float]:

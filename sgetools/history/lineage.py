@@ -70,6 +70,8 @@ class _Lineage:
 
 def split(facts: Facts) -> list[Facts]:
     """Return the facts of each job that had the number, oldest first."""
+    if _is_plainly_one(facts):
+        return [facts]
     lineages: list[_Lineage] = []
     for seen in sorted((*_of_entries(facts), *_of_files(facts), *_of_events(facts), *_of_queue(facts)), key=_order):
         # Two owners' jobs can overlap in files that were put together, or where a clock was set back.
@@ -80,6 +82,19 @@ def split(facts: Facts) -> list[Facts]:
     if len(lineages) < 2:
         return [facts] * len(lineages)
     return [_part(facts, each) for each in sorted(lineages, key=lambda each: ("listed" in each.places, each.latest))]
+
+
+def _is_plainly_one(facts: Facts) -> bool:
+    """Return whether every fact names one submission. For a large array that is much quicker to see."""
+    marks = {(int(entry.submission_time), entry.owner, bool(entry.task_id)) for entry in facts.entries}
+    if len(marks) != 1 or (facts.listed and not facts.details):
+        return False
+    ((submitted, owner, is_array),) = marks
+    records, details = [file.record for file in facts.files], facts.details
+    marks |= {(record.submission_time or 0, record.owner or "", bool(record.task_id)) for record in records}
+    marks |= {(int(details.submission_time), details.owner, details.task_range is not None)} if details else set()
+    are_its_own = all((int(event.submission_time), event.owner) == (submitted, owner) for event in facts.events)
+    return bool(submitted and is_array and are_its_own and len(marks) == 1)
 
 
 def _order(seen: _Sighting) -> tuple[int, float]:

@@ -15,7 +15,6 @@ from sgetools.grants.job_notes import JobNotes, read_notes, write_notes
 from sgetools.grants.requests import DEADLINE_VARIABLE, REASON_FILE_VARIABLE, SHORTAGE_VARIABLE
 from sgetools.gridengine.spool import JobSpool, split_variable
 from sgetools.hooks.context import HookContext
-from sgetools.hooks.deadline import deadline_on_another_host
 from sgetools.hooks.environment import set_variables
 from sgetools.hooks.provision import provide_devices, provide_scratch
 from sgetools.node import judged
@@ -40,7 +39,7 @@ def run_task(context: HookContext) -> int:
         with locked(f"{job.path}/{SHARE_LOCK}"):
             notes = _set_up_share(context, job, lines)
         holder = share_lease(job, notes.owner).name
-        more = _among(lines, DEADLINE_VARIABLE, REASON_FILE_VARIABLE) | deadline_on_another_host(spool)
+        more = _among(lines, DEADLINE_VARIABLE, REASON_FILE_VARIABLE)  # Only the master host knows them.
         more |= {SHORTAGE_VARIABLE: printable(notes.refusal)} if notes.refusal else {}
     if context.settings.devices:
         devices = Devices(context.node, context.settings.devices, spool.host)

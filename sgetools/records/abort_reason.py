@@ -16,7 +16,7 @@ FORMAT = 1
 MAX_BYTES = 1 << 16
 _MAX_VALUE = 1000
 _LEAST = {"limit_slots": 1, "exit_status": -255}
-_GIST = re.compile(rb"\n(?:reason|confidence|limit|signal|exit_status)=\w+")
+_GIST = re.compile(rb"\n(?:reason|confidence|limit|cause|signal|exit_status)=\w+")
 _FACTS = Record._fields[4:-1]
 _KEYS = ("job_id", "task_id", "pe_task_id", *Verdict._fields, *_FACTS)
 _NUMBERS = frozenset(

@@ -62,32 +62,53 @@ def read_files(paths: Iterable[str], problems: list[str]) -> list[ReasonFile]:
     return sorted(files.values(), key=lambda file: file.end_time)
 
 
+Stamps = dict[str, int]
+"""When each of some directories was last changed, or 0 for one that is not there."""
+
+
+def are_unchanged(stamps: Stamps) -> bool:
+    return all(_stamp_of(directory) == stamp for directory, stamp in stamps.items())
+
+
+def _stamp_of(directory: str) -> int:
+    try:
+        return os.stat(directory).st_mtime_ns
+    except OSError:
+        return 0
+
+
 class FiledJobs(dict[bytes, frozenset[bytes]]):
     """The jobs that have files, as accounting spells their numbers, by all of a number but its last three digits."""
 
-    def __init__(self, store: RecordStore, problems: list[str]) -> None:
-        self._store, self._problems = store, problems
+    def __init__(self, tree: str, problems: list[str], stamps: Stamps) -> None:
+        self._tree, self._problems, self._stamps = tree, problems, stamps
 
     def __missing__(self, bucket: bytes) -> frozenset[bytes]:
         if len(self) > _BUCKETS_REMEMBERED:
             self.clear()
-        names = _names_in(f"{self._store.jobs}/{bucket.decode() or 0}", self._problems)
-        return self.setdefault(bucket, frozenset(map(os.fsencode, names)))
+        directory = f"{self._tree}/{bucket.decode() or 0}"
+        self._stamps.setdefault(directory, _stamp_of(directory))
+        return self.setdefault(bucket, frozenset(map(os.fsencode, _names_in(directory, self._problems))))
 
 
 class StoreIndex:
     """Finds the files of very many jobs, and touches the disk only for those that have any."""
 
-    def __init__(self, store: RecordStore | None, problems: list[str]) -> None:
-        self._store, self._problems = store, problems
-        self.filed_jobs = FiledJobs(store, problems) if store and _names_in(store.jobs, problems) else None
+    def __init__(self, store: RecordStore | None, problems: list[str], tree: str = "") -> None:
+        """`tree` is that of the abort-reason files, unless another is named."""
+        self._store, self._problems, self._tree = store, problems, tree or (store.jobs if store else "")
+        self.stamps: Stamps = {self._tree: 0} if store and not os.path.isdir(self._tree) else {}
+        """While these hold, so do its answers."""
+        self.filed_jobs = FiledJobs(self._tree, problems, self.stamps) if store and not self.stamps else None
         self._paths_by_task = lru_cache(maxsize=256)(self._list_tasks)
 
-    def paths_of(self, job_id: int, task_id: int = 0) -> list[str]:
-        """Return the paths of a job's files, or of those of one task of an array."""
+    def paths_of(self, job_id: int, task_id: int = 0, *, stamp: bool = False) -> list[str]:
+        """Return the paths of a job's files, or of those of one task of an array. `stamp` if it may get more."""
         number = b"%d" % job_id
         if self.filed_jobs is None or number not in self.filed_jobs[number[:-3]]:
             return []
+        if stamp and self._store and (directory := self._store.job_directory(job_id, self._tree)) not in self.stamps:
+            self.stamps[directory] = _stamp_of(directory)
         return self._paths_by_task(job_id).get(str(task_id), [])
 
     def jobs_filed_since(self, since: float) -> set[int]:
@@ -98,7 +119,7 @@ class StoreIndex:
     def _list_tasks(self, job_id: int) -> dict[str, list[str]]:
         """Return the paths of a job's files by task, and under 0 all of them."""
         assert self._store
-        directory = self._store.job_directory(job_id)
+        directory = self._store.job_directory(job_id, self._tree)
         paths = [f"{directory}/{name}" for name in _names_in(directory, self._problems)]
         by_task: dict[str, list[str]] = {}
         for path in paths:

@@ -6,7 +6,7 @@ import os
 
 from sgetools.system.files import write_atomically
 
-ALLOCATION_SUFFIX, WARNING_SUFFIX = "+slots", "+warning"
+ALLOCATION_SUFFIX, WARNING_SUFFIX, GPU_SUFFIX = "+slots", "+warning", "+gpus"
 
 
 class RecordStore:
@@ -15,6 +15,7 @@ class RecordStore:
         self.jobs = f"{directory}/jobs"
         self.allocations = f"{directory}/allocations"
         self.warnings = f"{directory}/warnings"
+        self.gpus = f"{directory}/gpus"
         self.hosts = f"{directory}/hosts"
         self.submissions = f"{directory}/submissions"
 
@@ -24,7 +25,8 @@ class RecordStore:
 
     def path_of(self, name: str) -> str:
         """Return where a file belongs that is named after its attempt."""
-        tree = {ALLOCATION_SUFFIX: self.allocations, WARNING_SUFFIX: self.warnings}.get(name[name.rfind("+") :], "")
+        trees = {ALLOCATION_SUFFIX: self.allocations, WARNING_SUFFIX: self.warnings, GPU_SUFFIX: self.gpus}
+        tree = trees.get(name[name.rfind("+") :], "")
         return f"{self.job_directory(int(name.partition('-')[0]), tree)}/{name}"
 
     def write(self, path: str, data: bytes, *, replace: bool = True) -> None:

@@ -25,6 +25,14 @@ class DeviceSettings(NamedTuple):
     enforce: bool
     files: tuple[str, ...]
 
+    @property
+    def is_nvidia(self) -> bool:
+        return self.discover == "nvidia" or "CUDA_VISIBLE_DEVICES" in self.variables
+
+    @property
+    def is_a_gpu(self) -> bool:
+        return self.is_nvidia or self.discover == "amd" or "ROCR_VISIBLE_DEVICES" in self.variables
+
 
 class ScratchSettings(NamedTuple):
     root: str

@@ -60,7 +60,7 @@ def _fate(job: Job, live: ListedJob | None, is_deferred: bool) -> Row:
     why_waiting, eligible = _why_waiting(live, job.details, is_deferred) if live and is_waiting else ("", None)
     words = {word for own in job.ended.values() if own[-1].is_abort for word in own[-1].outcome[:2] if word}
     if words and (aborts := job.last_aborts()):
-        chief = Counter(attempt.outcome for attempt in aborts).most_common(1)[0][0]
+        chief = Counter(attempt.outcome._replace(cause="") for attempt in aborts).most_common(1)[0][0]
     else:
         chief = Outcome("pending" if is_waiting else "running" if live else state, "", why_waiting)
     return {

@@ -18,7 +18,10 @@ def matches_any(words: Iterable[str], patterns: Sequence[str]) -> bool:
 
 
 def count_states(rows: Iterable[Row]) -> dict[str, int]:
-    counts = Counter(row["state"] for row in rows)
+    return in_order(Counter(row["state"] for row in rows))
+
+
+def in_order(counts: Counter[str]) -> dict[str, int]:
     return {state: counts[state] for state in STATES if counts[state]}
 
 

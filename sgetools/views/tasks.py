@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sgetools.gridengine.values import whole
@@ -31,7 +31,12 @@ class TaskFilter(NamedTuple):
 
 
 def list_tasks(job: Job, wanted: TaskFilter) -> list[Row]:
-    return [row for task in job.tasks() if wanted.passes(row := _row(job, task))]
+    return list(each_task(job, wanted))
+
+
+def each_task(job: Job, wanted: TaskFilter) -> Iterator[Row]:
+    rows = (_row(job, task) for task in job.tasks() if not wanted.states or task.state in wanted.states)
+    return filter(wanted.passes, rows) if any(wanted) else rows
 
 
 def _row(job: Job, task: Task) -> Row:

@@ -18,6 +18,7 @@ from sgetools.records.store import RecordStore
 from sgetools.system.privileges import ROOT, Account, acting_as
 from sgetools.watcher.courier import Courier
 from sgetools.watcher.device_report import DeviceReport
+from sgetools.watcher.gpu_meter import GpuMeter
 from sgetools.watcher.home_copy import HomeCopy
 from sgetools.watcher.inotify import Notifier
 from sgetools.watcher.janitor import Janitor
@@ -72,6 +73,7 @@ class Watcher:
         self._release = Courier("remove a finished job that is in error", ROOT, patience=120)
         self._stand_in = StandIn(self._home, node, admin)
         self._device_report = DeviceReport(node, host)
+        self._gpu_meter = GpuMeter(node, host)
         self._janitor = Janitor(node, self._host, admin)
         self._due = dict.fromkeys(("sample", "sweep", "snapshot", "chores", "release"), 0.0)
         self._tried: set[str] = set()
@@ -108,6 +110,7 @@ class Watcher:
         self._release_stranded()
         if self._is_due("sweep", settings.watcher_interval):
             self._janitor.sweep(settings, spared=self._stand_in.unfinished)
+        self._gpu_meter.work(settings.devices, self._store, settings.watcher_interval)
         sampled = self._is_due("sample", 0)
         if sampled:
             began = time.process_time()

@@ -16,6 +16,7 @@ from sgetools.system.text import encode, printable_lines
 from sgetools.views import columns
 from sgetools.views.health import health_in_words
 from sgetools.views.page.rounds import Rounds
+from sgetools.views.report_columns import advice_in_words, group_names, without_figures
 from sgetools.views.waiting.wait import reason_in_words
 from sgetools.web.pages import pages
 
@@ -76,6 +77,9 @@ def _equip_templates(app: Flask, token: str) -> None:
     environment.finalize = as_text
     environment.trim_blocks = environment.lstrip_blocks = True
     environment.globals.update(here=here, token=token, cell_text=columns.cell_text)
+    environment.globals.update(
+        group_names=group_names, advice_in_words=advice_in_words, without_figures=without_figures
+    )
     environment.filters.update(
         bytes=format_bytes,
         reason_in_words=reason_in_words,

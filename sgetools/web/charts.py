@@ -1,4 +1,4 @@
-"""The geometry of the two charts, in a box of 100 by 100. The templates draw it."""
+"""The geometry of the charts, in a box of 100 by 100. The templates draw it."""
 
 from __future__ import annotations
 
@@ -31,6 +31,32 @@ def abort_chart(aborts: dict[str, Any]) -> dict[str, Any] | None:
     ticks = [time.strftime(clock, time.localtime(periods[at]["start"])) for at in (0, len(periods) // 2)]
     legend = {reason: total for reason, total in totals.items() if total}
     return {"bars": bars, "y": [top, top // 2, 0], "x": [*ticks, "now"], "legend": legend}
+
+
+def idle_charts(periods: Sequence[dict[str, Any]], step: str) -> dict[str, dict[str, Any] | None]:
+    """Return a chart of used and idle hours for each resource, by its title."""
+    resources = {
+        "Core-hours": ("core_seconds", "idle_core_seconds", 3600),
+        "GB-hours": ("byte_seconds", "idle_byte_seconds", 3600 << 30),
+        "Sampled GPU-hours": ("sampled_gpu_seconds", "idle_gpu_seconds", 3600),
+    }
+    return {
+        title: _idle_chart([(row[step], row.get(whole, 0) / unit, row.get(idle, 0) / unit) for row in periods])
+        for title, (whole, idle, unit) in resources.items()
+    }
+
+
+def _idle_chart(periods: Sequence[tuple[str, float, float]]) -> dict[str, Any] | None:
+    if not (highest := max(reserved for _, reserved, _ in periods)):
+        return None
+    top, width, bars = _round_up(math.ceil(highest * 100)) / 100, 100 / len(periods), []
+    for at, (label, reserved, idle) in enumerate(periods):
+        for series, above, amount in (("used", reserved - idle, reserved - idle), ("idle", reserved, idle)):
+            box = {"x": (at + 0.12) * width, "y": 100 - 100 * above / top, "width": 0.76 * width}
+            box = {key: round(value, 2) for key, value in (box | {"height": 100 * max(0, amount) / top}).items()}
+            bars += [{"series": series, "title": f"{label}: {amount:.1f} {series}", **box}] * (amount > 0)
+    ticks = [periods[at][0] for at in (0, len(periods) // 2, -1)]
+    return {"bars": bars, "y": [f"{top * share:,.10g}" for share in (1, 0.5, 0)], "x": ticks}
 
 
 def _round_up(count: int) -> int:

@@ -13,11 +13,15 @@ from sgetools.history.one_job import UnknownJob, read_job
 from sgetools.history.sources import Sources
 from sgetools.views.columns import JOB_COLUMNS, TASK_COLUMNS, USUAL_TASK_COLUMNS
 from sgetools.views.job.overview import describe_job
+from sgetools.views.job_filter import Filter
 from sgetools.views.job_reference import parse_reference
 from sgetools.views.page import cell_files
 from sgetools.views.page.abort_history import aborts_over_time
 from sgetools.views.page.cluster import TABLES
+from sgetools.views.page.efficiency import efficiency_over_time
 from sgetools.views.page.rounds import INTERVAL, Round, Rounds
+from sgetools.views.report import parse_keys
+from sgetools.views.report_columns import efficiency_figures
 from sgetools.views.tasks import TaskFilter, list_tasks
 from sgetools.views.why import group_by_outcome
 from sgetools.web import charts
@@ -35,6 +39,8 @@ _USUAL_COLUMNS = {
     "older": _FINISHED,
 }
 _USUAL_ORDER = {"running": "job_id", "pending": "-priority", "completed": "-end_time", "older": "-end_time"}
+_REPORT_KEYS = ("user", "name", "user,name", "project", "queue", "host")
+_REPORT_DAYS, _MOST_REPORT_ROWS = (7, 30, 90, 365), 200
 
 
 def _rounds() -> Rounds:
@@ -106,6 +112,19 @@ def tasks(job: int) -> Response:
 def hosts() -> Response:
     round_, sources = _begin()
     return _show("hosts.html", {"hosts": round_.cluster.hosts}, round_, sources)
+
+
+@pages.get("/report")
+def report() -> Response:
+    round_, sources = _begin()
+    keys, days = parse_keys(request.args.get("by", "user")), request.args.get("days", 30, type=int)
+    if not 1 <= days <= max(_REPORT_DAYS):
+        raise SgetoolsError(f"The page reports on 1 to {max(_REPORT_DAYS)} days. sgetools report takes any time.")
+    owners, names = (request.args.get(key, "").replace(",", " ").split() for key in ("user", "name"))
+    data = efficiency_over_time(sources, keys, days, Filter(owners, names))
+    extra = {"keys": keys, "days": days, "periods": sorted({days, *_REPORT_DAYS}), "most_rows": _MOST_REPORT_ROWS}
+    extra |= {"choices": dict.fromkeys([*_REPORT_KEYS, data["by"]]), "figures": efficiency_figures(data["total"])}
+    return _show("report.html", data, round_, sources, plots=charts.idle_charts(data["periods"], data["step"]), **extra)
 
 
 @pages.get("/configuration")

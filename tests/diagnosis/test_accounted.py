@@ -5,7 +5,8 @@ from histories import entry
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sgetools.diagnosis.accounted import outcome_from, record_from
+from sgetools.diagnosis.accounted import diagnosed_record, outcome_from, record_from
+from sgetools.gridengine.accounting import Entry
 
 H_RT = {"category": "-l h_rt=60"}
 NO_USE = {"wallclock": 0, "cpu": 0, "max_rss": 0}
@@ -61,3 +62,15 @@ def test_the_remembered_outcome_is_the_true_one(failed, status, limits, uses):
 def test_a_damaged_reservation_does_not_change_the_outcome_of_later_entries():
     for each in (entry(37, 139, reservation=-1), entry(37, 139)):
         assert outcome_from(each) == record_from(each).outcome
+
+
+AMOUNTS = st.sampled_from([0, 0.4, 7, 40 << 20, 3 << 30])
+
+
+@given(
+    st.sampled_from([0, 1, 5.7, 4000]), AMOUNTS, AMOUNTS, AMOUNTS, st.sampled_from([0, 3]), st.sampled_from([0, 0.6])
+)
+def test_the_quick_record_of_a_success_is_the_diagnosed_one(ran, cpu, rss, vmem, task, fraction):
+    start, texts = 1_700_000_100 + fraction, ("", "job", "ann", "", "all.q", "n1")
+    entry = Entry(7, task, *texts, start - 9, start, start + ran, 0, 0, ran, cpu, rss, vmem, 2, "", "-l h_rt=5", 0, "")
+    assert record_from(entry) == diagnosed_record(entry)

@@ -71,8 +71,7 @@ qrsh -inherit {site.node1} env >home.$JOB_ID"""
         *[["1", "1", str(1 << 20), "0", "1M"]] * 2,
     ]
     assert master["SGE_SCRATCH_DIR"] == home["SGE_SCRATCH_DIR"] != first["SGE_SCRATCH_DIR"] == second["SGE_SCRATCH_DIR"]
-    deadlines = [int(each["SGE_DEADLINE"]) for each in (master, home, first, *[second] * (not site.is_ocs))]
-    assert deadlines[0] == deadlines[1] == max(deadlines) < min(deadlines) + 30, deadlines
+    assert home["SGE_DEADLINE"] == first["SGE_DEADLINE"] == master["SGE_DEADLINE"]
     assert home["SGE_ABORT_REASON_FILE"] == first["SGE_ABORT_REASON_FILE"] == master["SGE_ABORT_REASON_FILE"]
     assert "SGETOOLS_SHORTAGE" not in first and list(seen(site, job, "total")) == [str(1 << 20)]
     await_released(site)

@@ -232,7 +232,9 @@ def test_a_replay_agrees_with_the_jsv(site):
     for job, decision in zip(ran, map(json.loads, log.read_text().splitlines())):
         row = replayed.get(job, {"refusal": "", "changes": []})
         changes = [] if decision["message"] else [each for step in decision["rules"] for each in step["changes"]]
-        assert (row["refusal"][:8], row["changes"]) == (decision["message"][:8], changes), ran[job]
+        assert (row["refusal"][:8], row["changes"]) == (decision["message"][:8], changes), (
+            f"{ran[job]} {site.run(['qacct', '-j', str(job)]).stdout[-200:]}"
+        )
     draft, now = view["draft"], view["in_force"]
     assert view["jobs"] == len(ran) + 1 and draft["refused"] > 10 and draft["changed"] > 10 and draft["moved"]
     assert (now["refused"], now["changed"], view["differing"]) == (0, 0, len(replayed))

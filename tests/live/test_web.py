@@ -184,3 +184,15 @@ def test_the_demo_serves_its_page_to_the_outside(engine):
             assert "slow.sh" in get(address)[1]
         finally:
             demo.terminate()
+
+
+def test_the_efficiency_report_has_its_plot_its_advice_and_the_commands_figures(site, page):
+    page.get_by_role("link", name="Efficiency").click()
+    assert page.locator(".plot rect.idle").count() and site.alice in page.locator("#groups").inner_text()
+    page.get_by_label("By").select_option("name")
+    page.get_by_label("Job name").fill("vict*")
+    page.get_by_role("button", name="Show").click()
+    assert "h_rt=0:01:00 would serve them" in page.locator("#groups .advice").inner_text()
+    shown = json.loads(get(site.address, "report", "&format=json&by=name&name=victim")[1])
+    assert shown["rows"] == site.json("report", "--efficiency", "--by", "name", "-N", "victim")["rows"]
+    assert get(site.address, "report", "&by=usr")[0] == get(site.address, "report", "&days=0")[0] == 400

@@ -1,6 +1,5 @@
 """`why`, `jobs`, `job`, `tasks`, `report` and the page tell one story, over generated histories in real files."""
 
-import math
 import os
 import tempfile
 import time
@@ -143,7 +142,7 @@ class History:
 def short_pieces():
     """So that a report's jobs lie across the pieces that its workers take."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sgetools.history.tally._PIECE", 2000)
+        patch.setattr("sgetools.gridengine.journal.PIECE", 2000)
         patch.setattr("sgetools.history.tally._MOST_WORKERS", 1)
         yield
 
@@ -161,7 +160,7 @@ def test_all_views_give_the_same_reasons_and_counts(data):
         told = Counter()
         for number in set(history.numbers):
             told += check_one_job(sources, history, number, [row for row in rows if row["job_id"] == number])
-        reported = report(sources, "reason", 0, math.inf)
+        reported = report(sources, ["reason"], Filter())
         counted = Counter({(row["reason"], row["limit"]): row["jobs"] for row in reported["rows"]})
         plotted = Counter()
         for (_, outcome), count in read_abort_history(sources).counts.items():

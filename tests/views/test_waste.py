@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from sgetools.gridengine.complexes import Complex, Complexes, parse_resource_list
 from sgetools.gridengine.values import parse_number
-from sgetools.views.job.usage import Used, bars
+from sgetools.history.use import Used
+from sgetools.views.job.usage import bars
 from sgetools.views.job.waste import Waste
 
 M, G = 1 << 20, 1 << 30

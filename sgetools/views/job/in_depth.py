@@ -12,6 +12,7 @@ from sgetools.gridengine.xml import number
 from sgetools.history.job import Job
 from sgetools.history.kept import read_run, read_submission
 from sgetools.history.sources import Sources
+from sgetools.history.use import Used, used_by
 from sgetools.records.progress import read_progress
 from sgetools.records.snapshots import read_snapshot
 from sgetools.views.job import usage
@@ -77,13 +78,13 @@ class InDepth:
             "output": output_tails(paths, *names) if self._task and row["start_time"] and self._sources.cell else [],
         }
 
-    def _used(self) -> usage.Used | None:
+    def _used(self) -> Used | None:
         if running := self._running:
             reported, seen = self._reported.usage, self._seen
             cpu = max(running.cpu, reported.get("cpu", 0), sum(job["cpu"] for job in seen))
             vmem = max(reported.get("maxvmem", 0), sum(job["peak_vmem"] for job in seen))
             rss = max(reported.get("maxrss", 0), sum(job["peak_rss"] for job in seen))
-            return usage.Used(max(0, round(time.time() - running.start_time)), cpu, vmem, rss)
+            return Used(max(0, round(time.time() - running.start_time)), cpu, vmem, rss)
         if not self._ended or self._job.listed or not (record := self._ended.record).start_time:
             return None
         entry = self._ended.entry
@@ -93,9 +94,9 @@ class InDepth:
             entry = entry._replace(
                 max_vmem=max(entry.max_vmem, run.peak_vmem), max_rss=max(entry.max_rss, run.peak_rss)
             )
-        return usage.used_by(entry, self._job.parallel_entries)
+        return used_by(entry, self._job.parallel_entries)
 
-    def _waste(self, used: usage.Used, bars: list[usage.Bar]) -> list[str]:
+    def _waste(self, used: Used, bars: list[usage.Bar]) -> list[str]:
         row, ended = self._row, self._ended
         waste = Waste(used, bars, row["requests"], row["slots"], ended.entry.pe if ended else "", self._complexes)
         if not ended:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections import Counter
 from typing import Any, NamedTuple
 
 from sgetools.diagnosis.verdict import Outcome
-from sgetools.gridengine.accounting_totals import Grouping
+from sgetools.history import query
+from sgetools.history.query import Query
 from sgetools.history.sources import Sources
 from sgetools.history.tally import tally
 
@@ -24,8 +24,9 @@ class AbortHistory(NamedTuple):
 
 def read_abort_history(sources: Sources) -> AbortHistory:
     origin = time.mktime((*time.localtime(time.time() - (HISTORY_DAYS - 1) * DAY)[:3], 0, 0, 0, 0, 0, -1))
-    counted, _ = tally(sources, Grouping(period=HOUR, origin=origin), origin, math.inf, in_parallel=False)
-    return AbortHistory(origin, {(int(hour), outcome): int(amounts[0]) for (hour, outcome), amounts in counted.items()})
+    totals, _ = tally(sources, Query((query.HOUR, "reason"), origin), in_parallel=False)
+    counts = {(int((hour - origin) // HOUR), Outcome(*why)): int(own[0]) for (hour, why), own in totals.counted.items()}
+    return AbortHistory(origin, counts)
 
 
 def aborts_over_time(history: AbortHistory) -> dict[str, Any]:
