@@ -14,6 +14,12 @@ from sgetools.records.abort_reason import dump_record
 from sgetools.records.store import RecordStore
 
 DAYS = 100
+UNCACHED = ["env", "XDG_CACHE_HOME=/dev/null"]
+
+
+def passing(*command):
+    """Neither program exits with 0 for an unknown job."""
+    return ["sh", "-c", '"$@" 2>&1; :', "sh", *command]
 
 
 def measure(site, commands, repeat):
@@ -50,23 +56,32 @@ with Site() as site:
     path = site.common / "accounting"
     recent = write_accounting(path, 1_000_000, DAYS) - 500
     os.sync()
+    everything = [*SGETOOLS, "report", "--since", "all"]
     reports = {
-        "report on 5%": [*SGETOOLS, "report", "--by", "user", "--since", f"{DAYS // 20}d"],
-        "report on all": [*SGETOOLS, "report", "--by", "user", "--since", "all"],
-        "qacct -o": ["qacct", "-o"],
+        "report": [*everything, "--by", "user"],
+        "efficiency": [*everything, "--efficiency", "--by", "user,name"],
     }
     assert site.json("report", "--since", "all")["total"]["jobs"] == 1_000_000
-    took, _ = measure(site, {"why": [*SGETOOLS, "why", recent], "qacct -j": ["qacct", "-j", recent]}, 31)
-    judge("why / qacct -j", took["why"] / took["qacct -j"], 0.5)
-    took, memory = measure(site, reports, 3)
-    judge("report on 5% / qacct -o", took["report on 5%"] / took["qacct -o"], 0.25)
-    judge("report on all / qacct -o", took["report on all"] / took["qacct -o"], 1.5)
+    assert site.json("why", 100_000)[0]["job_id"] == 100_000
+    for which, job, target in (("a recent", recent, 0.25), ("the oldest", 100_000, 0.5), ("an unknown", 7, 0.5)):
+        commands = {"why": passing(*SGETOOLS, "why", job), "qacct -j": passing("qacct", "-j", job)}
+        took, _ = measure(site, commands, 21)
+        judge(f"why for {which} job / qacct -j", took["why"] / took["qacct -j"], target)
+    measure(site, {"why for an unknown job, the first time": passing(*UNCACHED, *SGETOOLS, "why", 7)}, 3)
 
     print("With an abort-reason file for each of the 100,000 aborts:")
     give_every_abort_a_record(site, path)
-    recorded, _ = measure(site, reports, 3)
-    judge("report on 5% / qacct -o", recorded["report on 5%"] / recorded["qacct -o"], 0.25)
-    judge("report on all / qacct -o", recorded["report on all"] / recorded["qacct -o"], 1.5)
+    commands = {f"{name}, the first time": [*UNCACHED, *command] for name, command in reports.items()}
+    commands |= {f"{name}, again": command for name, command in reports.items()} | {"qacct -o": ["qacct", "-o"]}
+    commands["report on the last 5%, the first time"] = [*UNCACHED, *reports["report"], "--since", f"{DAYS // 20}d"]
+    took, memory = measure(site, commands, 3)
+    targets = {"report, the first time": 0.5, "report, again": 0.15, "efficiency, the first time": 1}
+    for name, target in (targets | {"report on the last 5%, the first time": 0.25}).items():
+        judge(f"{name} / qacct -o", took[name] / took["qacct -o"], target)
+    stored = [each.stat() for each in (site.home / "records/jobs").rglob("*")]
+    show("a million aborts on the disk", 10 * sum(512 * each.st_blocks for each in stored) / 1e9, "GB")
+    show("their inodes", 10 * len(stored) / 1e6, "million")
+    show("the cache", sum(each.stat().st_size for each in site.home_of(site.alice).glob(".cache/*/*")) / 1e6, "MB")
     (site.home / "records/jobs").rename(site.directory / "old-records")
 
     print("With ten million records:")
@@ -74,11 +89,14 @@ with Site() as site:
     latest = write_accounting(path, 10_000_000, 10 * DAYS) - 500
     os.sync()
     files = {"why in a million": [recent, "--accounting", short], "why in ten": [latest, "--accounting", path]}
-    long, long_memory = measure(site, {name: [*SGETOOLS, "why", *rest] for name, rest in files.items()}, 31)
+    long, long_memory = measure(site, {name: [*SGETOOLS, "why", *rest] for name, rest in files.items()}, 21)
     judge("why in ten million / in one", long["why in ten"] / long["why in a million"], 1.1)
     judge("its memory / in one", long_memory["why in ten"] / long_memory["why in a million"], 1.1)
-    _, whole = measure(site, {"report on all": reports["report on all"]}, 1)
-    judge("the memory of a report on ten million / on one", whole["report on all"] / memory["report on all"], 1.1)
+    for name, command in reports.items():
+        both = {"one": [*UNCACHED, *command, "--accounting", short], "ten": [*UNCACHED, *command, "--accounting", path]}
+        took, memory = measure(site, both, 1)
+        judge(f"{name} on ten million / on one", took["ten"] / took["one"], 10)
+        judge("its largest process in MB", memory["ten"] / 1e6, 500)
 
     print("A 75,000-task array:")
     with short.open() as lines, path.open("w") as array:
@@ -87,10 +105,11 @@ with Site() as site:
             f[3], f[5], f[8], f[35] = site.alice, "7", "1000000000", str(task)
             array.write(":".join(f))
     assert len(site.json("tasks", 7)) == 75_000
-    took, memory = measure(site, {"tasks": [*SGETOOLS, "tasks", 7], "why for one task": [*SGETOOLS, "why", "7.3"]}, 3)
-    for name in ("tasks", "why for one task"):
-        show(f"the memory of {name}", memory[name] / 1e6, "MB")
-    judge("why for one task / tasks", took["why for one task"] / took["tasks"], 0.15)
+    commands = {"tasks": [*SGETOOLS, "tasks", 7], "why for one task": [*SGETOOLS, "why", "7.3"]}
+    took, memory = measure(site, commands | {"qacct -j": ["qacct", "-j", 7]}, 3)
+    judge("tasks / qacct -j", took["tasks"] / took["qacct -j"], 1)
+    judge("its memory in MB", memory["tasks"] / 1e6, 100)
+    show("the memory of why for one task", memory["why for one task"] / 1e6, "MB")
 
     print("One job that was rescheduled many times, with a file for each attempt:")
     seconds = {}

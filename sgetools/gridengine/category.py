@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from sgetools.gridengine.ranges import first_slot_range
+
 _LISTS = {
     ("global", "hard", "-l"): "l_hard",
     ("global", "soft", "-l"): "l_soft",
@@ -16,7 +18,7 @@ _LISTS = {
     ("slave", "hard", "-q"): "slave_q_hard",
 }
 _SINGLE = {"-masterq": "masterq", "-ar": "ar", "-ckpt": "ckpt", "-I": "I", "-bamount": "bamount"}
-_FIRST_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?", re.ASCII)
+_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?", re.ASCII)
 
 
 @lru_cache(maxsize=4096)
@@ -31,7 +33,7 @@ def parse_category(category: str) -> dict[str, str]:
             scope = next(words, scope)
         elif name := _SINGLE.get(word) or _LISTS.get((scope, hardness, word)):
             options[name] = next(words, "")
-        elif word == "-pe" and (name := next(words, "")) and (slots := _FIRST_RANGE.match(next(words, ""))):
+        elif word == "-pe" and (name := next(words, "")) and (slots := _RANGE.match(first_slot_range(next(words, "")))):
             options |= {"pe_name": name, "pe_min": slots[1], "pe_max": slots[2] or slots[1]}
     is_scoped = "masterq" in options and "-scope" in category
     return options | ({"master_q_hard": options["masterq"]} if is_scoped else {})  # As that engine tells a JSV.

@@ -57,3 +57,9 @@ def ranges_for_qsub(numbers: Iterable[int], step: int) -> list[str]:
     if step > 1:
         return [f"{first}-{last}:{step}" for first, last in runs]
     return [str(first) if first == last else f"{first}-{last}" for first, last in runs]
+
+
+def first_slot_range(text: str) -> str:
+    """Return what a JSV is told of `-pe`'s slots. The engine sorts the ranges, and makes one of two single numbers."""
+    first, second, *_ = [*sorted(text.split(","), key=lambda each: (len(low := each.partition("-")[0]), low)), ""]
+    return f"{first}-{second}" if first.isdecimal() and second.isdecimal() else first

@@ -116,8 +116,7 @@ def _options(job: Fields) -> Iterator[tuple[str, ...]]:
 
 
 def _placement(job: Fields) -> Iterator[tuple[str, ...]]:
-    ranges = map(_bounds, _items(job, "JB_pe_range"))
-    yield "-pe", job.get("JB_pe", ""), ",".join(str(low) if low == high else f"{low}-{high}" for low, high, _ in ranges)
+    yield "-pe", job.get("JB_pe", ""), ",".join(_slots(*_bounds(item)) for item in _items(job, "JB_pe_range"))
     yield "-masterq", _queues(job, "JB_master_hard_queue_list")
     for scope, lists in _request_sets(job):
         before = f"-scope {scope} " * (scope != "global")
@@ -127,6 +126,11 @@ def _placement(job: Fields) -> Iterator[tuple[str, ...]]:
         yield f"{before}-soft -l", ",".join(map("=".join, _resources(lists, "soft").items()))
     if "JB_request_set_list" in job and job.get("JB_department") != "defaultdepartment":
         yield "-dept", job.get("JB_department", "")
+
+
+def _slots(low: int, high: int, step: int) -> str:
+    """The engine keeps `2,4,6` as a range with a step, which `-pe` does not take."""
+    return f"{low}-{high}" if step == 1 and low != high else ",".join(map(str, range(low, high + 1, step)[:1000]))
 
 
 def _binding(job: Fields) -> Iterator[tuple[str, ...]]:

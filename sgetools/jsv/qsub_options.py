@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.complexes import Complexes, parse_resource_list
 from sgetools.gridengine.engines import Engine
+from sgetools.gridengine.ranges import first_slot_range
 from sgetools.gridengine.values import format_plain, parse_number
 from sgetools.jsv.amounts import BY_TYPE
 from sgetools.jsv.parameters import parse_date
@@ -115,7 +116,7 @@ class _Options:
             parameters[name] = ",".join(filter(None, (parameters.get(name), next(rest))))
         elif option == "-pe":
             parameters["pe_name"] = next(rest)
-            parameters["pe_min"], parameters["pe_max"], _ = _bounds(option, next(rest).partition(",")[0])
+            parameters["pe_min"], parameters["pe_max"], _ = _bounds(option, first_slot_range(next(rest)))
         elif option == "-t":
             if (bounds := _bounds(option, next(rest))) != ("1", "1", "1"):
                 parameters["t_min"], parameters["t_max"], parameters["t_step"] = bounds

@@ -129,6 +129,7 @@ def test_the_categories_of_both_engines():
         **{"q_hard": "a.q,b.q", "masterq": "a.q", "l_hard": "h_rt=5", "q_soft": "c.q", "l_soft": "x=1"},
         **{"pe_name": "mp*", "pe_min": "2", "pe_max": "4", "I": "y"},
     }
+    assert [parse_category(f"-pe smp {slots}")["pe_max"] for slots in ("1,4", "1,4-6", "16,2,4")] == ["4", "1", "4"]
     assert parse_category(new) == {
         **{"l_hard": "h_rt=5", "slave_l_hard": "x=2", "q_soft": "c.q"},
         **{"pe_name": "smp", "pe_min": "3", "pe_max": "3"},

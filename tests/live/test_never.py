@@ -79,7 +79,7 @@ def test_a_held_job_is_told_too(site):
 
 
 def test_the_engine_decides_what_our_bounds_cannot(site):
-    job = site.submit("true", "-l cpu_type=fast&slow")
+    job = site.submit("true", "-l cpu_type=[[:digit:]]*")
     ours, theirs = (site.json("why", job, user=user)[-1] for user in (site.users[1], site.alice))
     site.run(["qdel", str(job)])
     assert "can_run" not in ours and theirs["can_run"] is False and "Grid Engine says" in theirs["message"]

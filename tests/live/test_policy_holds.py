@@ -67,7 +67,7 @@ def random_options(site, generator):
     options += ["-P", "lab"] * (generator.random() < 0.25)
     if generator.random() < 0.4:
         environment = generator.choice(["smp", "mpi", "wide", "*", "m*", "*p*"])
-        options += ["-pe", environment, generator.choice(["2", "2", "4", "1-4", "2-", "1,4"])]
+        options += ["-pe", environment, generator.choice(["2", "2", "4", "1-4", "2-", "1,4", "1,3-4"])]
         if generator.random() < 0.6 and not (site.is_ocs and "-q" in options):  # It refuses the two together.
             scope = ["-scope", "slave", "-q"] if site.is_ocs and generator.random() < 0.4 else ["-masterq"]
             options += [*scope, queues()]
@@ -126,7 +126,7 @@ def test_no_job_runs_where_or_with_more_than_the_rules_forbid(site):
         assert not any(forbidden), f"{job} {user} {options} {instances} {forbidden}"
     stopped = [jobs[job][1] for job, state in left.items() if state == "Eqw"]
     print(f"{refused} refused, {len(jobs) - len(left)} ran, {len(stopped)} stopped on a host, of 160")
-    assert all("then" in options or "1,4" in options for options in stopped), str(stopped)
+    assert all("then" in options or "1,3-4" in options for options in stopped), str(stopped)
     assert len(queues) == 4 and refused > 20 and stopped and len(jobs) - len(left) > 40
 
 
@@ -232,9 +232,7 @@ def test_a_replay_agrees_with_the_jsv(site):
     for job, decision in zip(ran, map(json.loads, log.read_text().splitlines())):
         row = replayed.get(job, {"refusal": "", "changes": []})
         changes = [] if decision["message"] else [each for step in decision["rules"] for each in step["changes"]]
-        assert (row["refusal"][:8], row["changes"]) == (decision["message"][:8], changes), (
-            f"{ran[job]} {site.run(['qacct', '-j', str(job)]).stdout[-200:]}"
-        )
+        assert (row["refusal"][:8], row["changes"]) == (decision["message"][:8], changes), f"{ran[job]}"
     draft, now = view["draft"], view["in_force"]
     assert view["jobs"] == len(ran) + 1 and draft["refused"] > 10 and draft["changed"] > 10 and draft["moved"]
     assert (now["refused"], now["changed"], view["differing"]) == (0, 0, len(replayed))

@@ -68,7 +68,7 @@ def test_every_option_comes_back(site):
     site.add_project("p1")
     site.own_file("in", "")
     options = "-cwd -t 3-9:2 -tc 2 -l h_rt=500,h_vmem=1G,gpu=1 -soft -q all.q -l arch=x -hard -P p1"
-    options += " -pe smp 1-2 -m ae -M a@b,c -o node1:/tmp/,out -e err -i in -r n -p -5 -A acc -js 7"
+    options += " -pe smp 1,3 -m ae -M a@b,c -o node1:/tmp/,out -e err -i in -r n -p -5 -A acc -js 7"
     options += " -S /bin/sh -notify -R y -ac k=v,flag"
     if site.is_ocs:
         options += " -bunit C -bamount 1 -btype host -binstance env -scope master -l scr=1G -q all.q"
