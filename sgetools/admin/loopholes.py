@@ -16,8 +16,8 @@ def unchecked_after_qalter(installation: Installation, settings: Settings, unser
     jsv = values["jsv"] if isinstance(values.get("jsv"), dict) else {}
     in_python = [str(rule.get("name")) for rule in rules if "python" in rule and not rule.get("warn_only")]
     reasons = {
-        f"a host cannot read a job's requests on {installation.engine}, so granted values are stale too": (
-            not installation.engine.has_been_run
+        f"a host cannot read a job's requests on {installation.engine}, for the rules or for granted values": (
+            not installation.engine.has_been_run and (rules or settings.source == "jsv")
         ),
         f"a host does not run the Python of rule {', '.join(in_python)}": in_python,
         "a host does not run the site's own JSV": jsv.get("chain", installation.kept_jsv),

@@ -27,7 +27,7 @@ def print_table(
     indent: int = 0,
 ) -> None:
     """A row is never wrapped. On a terminal that is too narrow, the widest columns are cut short."""
-    lines, widths = _measured(chain([[title.upper() for title in titles]], cells))
+    batches, widths = _measured(chain([[title.upper() for title in titles]], cells))
     on_terminal = sys.stdout.isatty()
     room = shutil.get_terminal_size().columns - indent - 2 * len(widths) + 1
     while on_terminal and sum(widths) > room and max(widths) > _NARROWEST:
@@ -43,21 +43,21 @@ def print_table(
             padded[state_at] = coloured(padded[state_at], own[state_at])
         return styled("  ".join(padded).rstrip(), bold=True) if on_terminal and not number else "  ".join(padded)
 
-    for batch in _batches(enumerate(lines)):
+    for batch in _batches(enumerate(line for text in batches for line in text.split("\n"))):
         sys.stdout.write("".join(f"{' ' * indent}{text_of(*each).rstrip()}\n" for each in batch))
     sys.stdout.flush()
 
 
 def _measured(rows: Iterable[Sequence[str]]) -> tuple[list[str], list[int]]:
-    """Return each row as one text, since there may be very many, and the widths of the columns."""
-    lines, widths = list[str](), list[int]()
+    """Return the rows in a few long texts, since there may be very many, and the widths of the columns."""
+    texts, widths = list[str](), list[int]()
     for batch in _batches(rows):
         is_plain = (text := "".join(map("".join, batch))).isascii() and text.isprintable()
         clean = [[cell or "-" for cell in (row if is_plain else map(printable, row))] for row in batch]
         own = [max(map(len if is_plain else _width, column)) for column in zip(*clean)]
         widths = list(map(max, widths or own, own))
-        lines += map(_BETWEEN.join, clean)
-    return lines, widths
+        texts.append("\n".join(map(_BETWEEN.join, clean)))
+    return texts, widths
 
 
 def _batches(items: Iterable[T]) -> Iterator[list[T]]:

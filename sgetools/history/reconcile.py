@@ -63,8 +63,8 @@ def _history_of(facts: Facts) -> Job:
         expected = range(facts.task, facts.task + (facts.task in expected))
     parallel = [entry for entry in facts.entries if entry.pe_task and facts.task in (0, entry.task.number)]
     return Job(
-        facts.job_id, is_array, dict(sorted(ended.items())), listed, facts.details, expected, parallel, facts.events,
-        facts.queue_is_away, facts.task, leaving,
+        facts.job_id, is_array, {task: ended[task] for task in sorted(ended)}, listed, facts.details, expected,
+        parallel, facts.events, facts.queue_is_away, facts.task, leaving,
     )  # fmt: skip
 
 
@@ -85,7 +85,7 @@ def _attempts(facts: Facts, listed: Sequence[ListedJob], circumstances: Circumst
     ended = {}
     for task in {*entries, *files} & {facts.task} if facts.task else {*entries, *files}:
         if task not in files and all(entry.succeeded for entry in entries[task]):
-            ended[task] = [Attempt(entry) for entry in entries[task]]
+            ended[task] = [Attempt(entry) for entry in entries.pop(task)]
             continue
         pairs = pair_up(entries[task], files[task])
         cases = circumstances.cases(task, pairs, queued.get(task))

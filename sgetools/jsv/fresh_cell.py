@@ -16,7 +16,8 @@ from sgetools.jsv.surroundings import NO_CELL, KnownCell, Surroundings
 
 log = logging.getLogger("sgetools.jsv")
 
-_ASK_AFTER, _RECENT = 60, 180
+# It costs qmaster a request for each host, so a large cell is asked less often.
+_ASK_AFTER, _MOST_OF_THE_TIME = 60, 1 / 30
 # A refusal may be for what an admin has just added, so it has the copy renewed, but not more often than this.
 _ASK_AGAIN_AFTER = 5
 # Bounded, since qmaster answers nothing while all its workers wait for a JSV.
@@ -28,12 +29,13 @@ class FreshCell:
         self._home, self._cell = home, cell
         self.surroundings, self._taken = NO_CELL, 0.0
         self._is_wanted, self._edited, self._is_hurried = False, 0.0, False
+        self._interval: float = _ASK_AFTER
         self._woken, self._renewed = threading.Event(), threading.Event()
         threading.Thread(target=self._refresh_forever, daemon=True).start()
 
     @property
     def is_recent(self) -> bool:
-        return abs(time.time() - self._taken) < _RECENT
+        return abs(time.time() - self._taken) < 3 * self._interval
 
     def follow(self, is_wanted: bool, edited: float) -> None:
         """Keep the copy or leave qmaster alone, as the settings of that time say. New rules may name new queues."""
@@ -60,17 +62,20 @@ class FreshCell:
             if not self._is_wanted:
                 continue
             self._adopt()
-            if is_woken or abs(time.time() - self._taken) >= (_ASK_AGAIN_AFTER if self._is_hurried else _ASK_AFTER):
+            pause = self._interval * (_ASK_AGAIN_AFTER / _ASK_AFTER if self._is_hurried else 1)
+            if is_woken or abs(time.time() - self._taken) >= pause:
                 self._is_hurried = False
                 self._renew()
 
     def _renew(self) -> None:
+        began = time.monotonic()
         try:
             inventory = fetch_inventory(self._cell)
         except SgetoolsError as error:
             log.warning("cannot refresh the cell's configuration: %s", error)
             self._woken.wait(_ASK_AFTER if self.surroundings.cell.room else _ASK_AGAIN_AFTER)
             return
+        self._interval = max(_ASK_AFTER, (time.monotonic() - began) / _MOST_OF_THE_TIME)
         with contextlib.suppress(OSError):  # A full disk is no reason to go without it.
             write_inventory(self._home, inventory)
         self.surroundings, self._taken = Surroundings(KnownCell(inventory)), time.time()

@@ -59,7 +59,7 @@ def without_figures(total: Row) -> str:
     """Return a sentence on the jobs that have no usable figure, or nothing."""
     names = {"cpu": "CPU", "memory": "memory", "time": "time", "gpu": "their GPUs"}
     counts = [f"{total[key]} for {word}" for name, word in names.items() if total[key := f"jobs_without_{name}"]]
-    return f"Of {total['jobs']} jobs, these have no request or no usable figure: {', '.join(counts)}." * bool(counts)
+    return f"Jobs with no request or no usable figure: {', '.join(counts)}." * bool(counts)
 
 
 def advice_in_words(row: dict[str, Any]) -> str:

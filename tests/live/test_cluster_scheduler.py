@@ -108,6 +108,15 @@ def test_a_job_gets_the_ids_of_its_own_host(site, options, ids):
 
 
 @needs_root
+def test_a_task_gets_the_ids_of_its_own_host(site):
+    with site.settings('[devices.card]\nvariables = "CARDS"'):
+        script = 'echo "[$CARDS]"; qrsh -inherit -V node2 \'echo "[$CARDS]"\''
+        job = site.finish(site.submit(script, "-l card=1 -pe mpi 4 -masterq all.q@node1"), 2)
+    assert site.output(job).split() == ["[a0,a1]", "[b0,b1]"]
+    site.await_state(job, "")
+
+
+@needs_root
 @pytest.mark.parametrize("pe, slots", [("smp", 2), ("forks", 2), ("late", 3)])
 def test_h_rss_counts_per_slot_and_the_advice_works(site, pe, slots):
     job = site.finish(site.submit(f"exec {HOG}", f"-pe {pe} 2 -l h_rss=40M"))
