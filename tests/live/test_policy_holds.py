@@ -143,8 +143,8 @@ def test_an_altered_job_is_granted_what_it_now_asks_and_qmaster_is_not_asked(sit
 def test_an_unaltered_job_keeps_to_its_seal_whatever_it_asks(site):
     spellings = [
         f"-l h_rt=1::,scr=1.5g,h={site.two},arch=lx* -q all.q,*@@second -P lab -t 1-2 -tc 1",
-        f"-pe mp* 2- -soft -q long.q -l arch=lx* -hard -masterq all.q@{site.one}",
-        "-pe smp 2-3 -q *@node1",
+        f"-pe mp* 2- -masterq all.q@{site.one}",
+        "-pe smp 2-3 -q *@node1 -soft -q long.q -l arch=lx*",
         *["-pe mpi 2 -scope master -l seat=1 -scope slave -l seat=1 -q all.q"] * site.is_ocs,
     ]
     jobs = [site.submit("grep ^source= $SGE_JOB_SPOOL_DIR/sgetools", options) for options in spellings]
