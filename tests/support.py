@@ -115,6 +115,10 @@ class Site(Sandbox):
         """Have a stock cell's scheduler run every second. It is all that the tests do not wait for."""
         self.configure_scheduler(schedule_interval="0:0:1", flush_submit_sec=1, flush_finish_sec=1)
 
+    def use_sh(self):
+        """A stock queue runs every script with csh."""
+        self.write(self.common / "sge_request", "-S /bin/sh\n")
+
     @functools.cached_property
     def drmaa(self):
         """A command that runs one job through the engine's DRMAA library. Add qsub's options and the job's command."""

@@ -24,6 +24,7 @@ def busy(seconds, mebibytes=60):
 def make_site():
     with Site(hosts=2, slots=8, profile=os.environ.get("PROFILE", "quick")) as site:
         site.hurry()
+        site.use_sh()
         site.install()
         yield site
 

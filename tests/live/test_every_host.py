@@ -28,6 +28,7 @@ OTHER_HOST = "$(awk 'NR > 1 {host = $1} END {print host}' $PE_HOSTFILE)"
 def make_site():
     with SickSite(hosts=2, slots=8, profile=os.environ.get("PROFILE", "quick")) as site:
         site.hurry()
+        site.use_sh()
         site.add_complex("card", "card", "INT", capacity=3)
         site.add_pe("one", allocation_rule=1)
         site.add_pe("two", allocation_rule=2)

@@ -19,6 +19,7 @@ DRAIN = '[prolog.fan]\non_failure = "drain"\n'
 def make_site():
     with SickSite(hosts=2, slots=SLOTS, profile=os.environ.get("PROFILE", "quick")) as site:
         site.hurry()
+        site.use_sh()
         site.configure_queue(slots=SLOTS)
         yield site.set_up()
         assert not site.queues_in_error()

@@ -27,6 +27,7 @@ POLICY = rules(
 def make_site():
     with Site(hosts=2, slots=8, profile=os.environ.get("PROFILE", "quick")) as site:
         site.hurry()
+        site.use_sh()
         site.one, site.two = map(site.engine_name, site.hosts)
         site.add_complex("seat", "seat", "INT", default="2", capacity=99)
         site.qconf_add("-Ahgrp", group_name="@second", hostlist=site.two)
