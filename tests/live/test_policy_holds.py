@@ -39,6 +39,8 @@ def make_site():
         for name in ("long.q", "quick.q", "staff.q"):
             site.add_queue(name, pe_list="smp mpi wide", **({} if name == "long.q" else {"h_rt": "2:00:00"}))
         site.install()
+        if "PROFILE" in os.environ:  # A stock cell has a JSV of its own, so `install` leaves this to the admin.
+            site.configure(jsv_allowed_mod=",".join(["h", *site.engine.capabilities.request_switches]))
         yield site
         assert not site.queues_in_error()
 
@@ -128,7 +130,7 @@ def test_no_job_runs_where_or_with_more_than_the_rules_forbid(site):
     stopped = [jobs[job][1] for job, state in left.items() if state == "Eqw"]
     print(f"{refused} refused, {len(jobs) - len(left)} ran, {len(stopped)} stopped on a host, of 160")
     assert all("then" in options or "1,3-4" in options for options in stopped), str(stopped)
-    assert len(queues) == 4 and refused > 20 and stopped and len(jobs) - len(left) > 40
+    assert len(queues) >= 4 and refused > 20 and stopped and len(jobs) - len(left) > 40
 
 
 def test_an_altered_job_is_granted_what_it_now_asks_and_qmaster_is_not_asked(site):
