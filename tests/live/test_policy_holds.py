@@ -216,6 +216,7 @@ def test_a_replay_agrees_with_the_jsv(site):
     time.sleep(1)
     for _ in range(100):
         options, user = random_options(site, generator), generator.choice(site.users[:2])
+        options = [{"1,3-4": "1,3-5"}.get(word, word) for word in options]  # Accounting has 1,3-4 as 1,3,4.
         options += ["-t", "1-3"] * (generator.random() < 0.1)
         history[try_to_submit(site, options, user, script)[0]] = options, user
     slow = site.submit("sleep 4", "-q all.q -N slow")
