@@ -214,17 +214,17 @@ def test_a_replay_agrees_with_the_jsv(site):
     generator, script, history = random.Random(SEED + 100), site.write("true", "#!/bin/sh\n"), {}
     began = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(time.time() + 1))
     time.sleep(1)
+    slow = site.finish(site.submit("sleep 4", "-q all.q -N slow"))  # First, as what still waits below is deleted.
     for _ in range(100):
         options, user = random_options(site, generator), generator.choice(site.users[:2])
-        options = [{"1,3-4": "1,3-5"}.get(word, word) for word in options]  # Accounting has 1,3-4 as 1,3,4.
+        if not site.is_ocs:  # Accounting has 1,3-4 as 1,3,4.
+            options = [{"1,3-4": "1,3-5"}.get(word, word) for word in options]
         options += ["-t", "1-3"] * (generator.random() < 0.1)
         history[try_to_submit(site, options, user, script)[0]] = options, user
-    slow = site.submit("sleep 4", "-q all.q -N slow")
     left = run_what_can_run(site)
     ran = {site.finish(job): own for job, own in history.items() if job and job not in left}
     text = POLICY + '[[rule]]\nname = "tc"\nwhen = { tasks = "> 2" }\nreserve = true\n'
     text += '[[rule]]\nname = "short"\nwhen = { job_name = "slow" }\ndefault = { h_rt = 2 }\n'
-    site.finish(slow)
     view = site.json("policy", "replay", site.write("draft.toml", text), "--since", began, "--list")
     log = site.write("decisions", "")
     with site.settings(f'[jsv]\nlog = "{log}"\n{text}'):
