@@ -94,12 +94,14 @@ def entry_scripts(installation: Installation, home: Home, library: str) -> dict[
     """Return each entry script by name, with this installation's paths and the site's own scripts filled in."""
     cell, shepherd = installation.cell, installation.setting("shepherd_cmd")
     shared = {"python": installation.python, "library": library, "home": home.path}
-    shared |= {"launcher": installation.env_program, "sensor": f"{installation.scripts}/sensor"}
+    shared |= {"launcher": installation.env_program, "scripts": installation.scripts}
     shared |= {"root": cell.root, "admin": cell.bootstrap.get("admin_user", "none")}
+    shared |= {"binaries": cell.bootstrap["binary_path"]}
     waits = "y" * installation.engine.capabilities.waits_for_sensors
     scripts = {
         "jsv": _filled("jsv", **shared, kept=installation.kept_jsv),
         "sensor": _filled("sensor", **shared, waits=waits),
+        "send-back": _filled("send-back", **shared, cell=cell.name, port=cell.variables.get("SGE_QMASTER_PORT", "")),
     }
     for step in HOOKS:
         branches = _inherited_branches(installation.inherited.get(step, {}), cell.ignores_domains)
@@ -107,8 +109,8 @@ def entry_scripts(installation: Installation, home: Home, library: str) -> dict[
     scripts |= {name: _filled("mailer", **shared, kept=mailer) for name, mailer in installation.mailers.items()}
     if shepherd:
         kept = "" if is_none(shepherd.original) else shepherd.original
-        corrects, binaries = "y" * installation.engine.capabilities.needs_shepherd_script, cell.bootstrap["binary_path"]
-        scripts["shepherd"] = _filled("shepherd", **shared, binaries=binaries, kept=kept, corrects=corrects)
+        corrects = "y" * installation.engine.capabilities.needs_shepherd_script
+        scripts["shepherd"] = _filled("shepherd", **shared, kept=kept, corrects=corrects)
     return {name: encode(text) for name, text in scripts.items()}
 
 

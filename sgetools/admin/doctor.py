@@ -154,6 +154,7 @@ def files(patient: Patient) -> Iterator[Finding]:
     names = (
         "jsv",
         *HOOKS,
+        "send-back",
         *["sensor"] * bool(installation.has_health),
         *installation.mailers,
         *(["shepherd"] if installation.setting("shepherd_cmd") else []),

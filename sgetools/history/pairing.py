@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Optional
 
 from sgetools.gridengine.accounting import Entry
+from sgetools.gridengine.failures import EXIT_TO_REQUEUE, REQUEUED
 from sgetools.gridengine.host_names import short_name
 from sgetools.records.lookup import ReasonFile
 
@@ -22,6 +23,7 @@ def pair_up(entries: Sequence[Entry], files: Sequence[ReasonFile]) -> list[Pair]
     Those with the same times are matched first. The rest are matched in order, since an entry that qmaster wrote by
     itself has its own times or none, and a file has no start if the host was lost.
     """
+    entries = [entry for entry, after in zip(entries, [*entries[1:], None]) if not _is_told_again(entry, after)]
     if not files:
         return [(entry, None) for entry in entries]
     partners = _with_the_same_times(entries, files)
@@ -41,6 +43,13 @@ def pair_up(entries: Sequence[Entry], files: Sequence[ReasonFile]) -> list[Pair]
             pairs.append((None, alone.popleft()))
         pairs.append((entry, partners.get(at)))
     return [*pairs, *((None, file) for file in alone)]
+
+
+def _is_told_again(entry: Entry, after: Entry | None) -> bool:
+    """A hook sends a job over several hosts back by qmod and by its status. qmaster may account both."""
+    if not (after and after.pe and after.end_time and not entry.end_time and entry.host == after.host):
+        return False
+    return entry.failed == after.failed == REQUEUED and after.exit_status != EXIT_TO_REQUEUE
 
 
 def _with_the_same_times(entries: Sequence[Entry], files: Sequence[ReasonFile]) -> dict[int, ReasonFile]:

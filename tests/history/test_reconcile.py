@@ -236,3 +236,9 @@ def test_states(sources, expected):
 )
 def test_an_arrays_step(sources, step):
     assert job_of(**sources).task_step == step
+
+
+@pytest.mark.parametrize(("status", "attempts"), [(0, 1), (99, 2)])
+def test_a_parallel_job_that_is_sent_back_in_two_ways_has_one_attempt(status, attempts):
+    job = job_of([timeless(pe="mpi"), entry(25, status, pe="mpi")])
+    assert len(job.ended[1]) == attempts and job.ended[1][-1].entry.wallclock == 60

@@ -5,6 +5,7 @@ import json
 import os
 import random
 import shutil
+import time
 
 import pytest
 from sick_hosts import SickSite
@@ -21,6 +22,7 @@ done
 [ $((n - 3)) = "${{SGE_GRANTED_card:-0}}" ] || echo "$JOB_ID got [$CUDA_VISIBLE_DEVICES]" >>{locks}/faults
 echo "$JOB_ID $(hostname)" >>{locks}/uses; sleep $1
 """
+ONCE = "#!/bin/sh\nmkdir /tmp/once.$JOB_ID.$SGE_TASK_ID 2>&- || exit 0; echo not yet; exit 1"
 OTHER_HOST = "$(awk 'NR > 1 {host = $1} END {print host}' $PE_HOSTFILE)"
 
 
@@ -59,10 +61,10 @@ def seen(site, job, name):
 def test_a_task_gets_its_own_hosts_share(site):
     holder = site.submit("echo $CUDA_VISIBLE_DEVICES; sleep 99", f"-l card=1 -q all.q@{site.node2}")
     assert "0\n" in site.await_output(holder)
-    script = f"""env >master.$JOB_ID; qrsh -inherit -V {site.node2} env >first.$JOB_ID
-qrsh -inherit {site.node2} 'touch $SGE_SCRATCH_DIR/x && env' >second.$JOB_ID
-qrsh -inherit {site.node2} {" ".join(SGETOOLS)} resource scratch >total.$JOB_ID
-qrsh -inherit {site.node1} env >home.$JOB_ID"""
+    script = f"""env >master.$JOB_ID; qrsh -inherit -V {site.node2} 'env >first.$JOB_ID'
+qrsh -inherit {site.node2} 'touch $SGE_SCRATCH_DIR/x && env >second.$JOB_ID'
+qrsh -inherit {site.node2} '{" ".join(SGETOOLS)} resource scratch >total.$JOB_ID'
+qrsh -inherit {site.node1} 'env >home.$JOB_ID'"""
     job = site.drained(across(site, script, "-pe mpi 3 -l card=1,scratch=1M,gpu=1,h_rt=999"))
     site.run(["qdel", str(holder)])
     master, first, second, home = (seen(site, job, name) for name in ("master", "first", "second", "home"))
@@ -107,6 +109,32 @@ def test_two_host_and_single_host_jobs_never_share_or_lose_a_device(site):
     assert [site.health(host)["health"] for host in site.hosts] == ["ok", "ok"]
 
 
+@pytest.mark.parametrize(("step", "reason"), [("prolog", "start_failed"), ("epilog", "rescheduled")])
+def test_a_job_that_is_sent_back_gets_its_hosts_again(site, step, reason):
+    with site.programs({f"{step}.d/once": ONCE}, f'[{step}.once]\non_failure = "requeue"'):
+        plain, array = across(site, "true"), across(site, "true", "-t 2-3")
+        site.finish(site.drained(plain), 2), site.finish(site.drained(array), 4)
+    attempts = site.why(plain) + site.why(array)
+    assert [each["reason"] for each in attempts] == [reason, "completed"] * 3, "\n".join(map(str, attempts))
+    assert "not yet" in site.errors(plain)
+
+
+@pytest.mark.spoils_the_cell
+def test_a_job_that_the_engine_keeps_off_its_hosts_is_told_a_way_out(site):
+    site.write(site.home / "send-back", "", 0o755)  # As on a host that may not run qmod.
+    site.configure(load_report_time="00:00:08")  # A report that comes soon enough frees the host by chance.
+    for _ in range(5):
+        with site.programs({"prolog.d/once": ONCE}, '[prolog.once]\non_failure = "requeue"'):
+            job = site.finish(across(site, "true"))
+            time.sleep(12)
+        if site.state(job) == "Rq":
+            break
+    assert f"qresub {job}, and then qdel {job}" in site.why(job)[-1]["advice"]
+    copy = int(site.run(["qresub", str(job)], user=site.alice).stdout.split()[2])
+    site.run(["qdel", str(job)], user=site.alice)
+    assert site.why(site.finish(copy))[-1]["reason"] == "completed"
+
+
 @pytest.mark.skipif(not shutil.which("mpirun"), reason="needs Open MPI")
 def test_open_mpi_ranks_have_their_hosts_devices(site):
     holder = site.submit("echo up; sleep 99", f"-l card=2 -q all.q@{site.node2}")
@@ -127,7 +155,7 @@ def test_whatever_fails_the_task_starts_and_has_no_device_of_another_job(site, t
         "devices": lambda: site.settings(f'{site.usual}hosts = {{ "node2*" = [] }}\n{site.with_scratch}'),
     }
     go = site.directory / f"go-{trouble}"
-    script = f"echo up; until [ -e {go} ]; do sleep 0.2; done; qrsh -inherit -V {site.node2} env >task.$JOB_ID"
+    script = f"echo up; until [ -e {go} ]; do sleep 0.2; done; qrsh -inherit -V {site.node2} 'env >task.$JOB_ID'"
     job = across(site, script, "-l card=1,scratch=1M")
     wait_until(lambda: "up" in site.output(job), "the job")
     with troubles[trouble]():
@@ -160,7 +188,7 @@ def test_a_share_is_released_without_a_watcher(site):
     for watcher in site.watchers:
         watcher.stop()
     (site.execd_spool("node2") / "sgetools/watcher.json").unlink()
-    job = site.drained(across(site, f"qrsh -inherit {site.node2} env >task.$JOB_ID", "-l card=1,scratch=1M"))
+    job = site.drained(across(site, f"qrsh -inherit {site.node2} 'env >task.$JOB_ID'", "-l card=1,scratch=1M"))
     assert seen(site, job, "task")["SGE_SCRATCH_DIR"]
     await_released(site)
 

@@ -24,6 +24,10 @@ from sgetools.views.waiting.wait import Wait
 
 MOST_VERIFIED = 20
 """Kinds of request that the engine is asked about, since each costs it a scheduling run."""
+_KEPT_OFF_ITS_HOSTS = (
+    "Grid Engine can keep a parallel job that has gone back to the queue off the hosts that it had, for good, and with "
+    "it the jobs that ask for the same. If this one stays, copy it with qresub {job}, and then qdel {job}."
+)
 
 
 class Waiting:
@@ -133,6 +137,8 @@ class Waiting:
         if (request := self.state.request_of(line, details)) not in self._not_nows:
             self._not_nows[request] = self._not_now.explain(request)
         wait = self._not_nows[request] or self._with_room(request, details)
+        if wait.waiting_for == "turn" and line.requested_pe and "R" in line.code:
+            wait = wait._replace(advice=_KEPT_OFF_ITS_HOSTS.format(job=line.job_id))
         ahead = self.state.places_in_line.get(line.job_id, 0)
         count = "No job is" if not ahead else "1 job is" if ahead == 1 else f"{ahead} jobs are"
         return wait._replace(message=f"{wait.message} {count} ahead of it.", jobs_ahead=ahead)
