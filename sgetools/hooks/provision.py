@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from sgetools.errors import SgetoolsError
 from sgetools.grants.job_notes import JobNotes
 from sgetools.hooks.context import HookContext
 from sgetools.system.processes import set_time_limit
 
 if TYPE_CHECKING:
     from sgetools.node.leases import Lease
+
+_QSTAT_TIMEOUT = 3
 
 
 def provide_devices(context: HookContext, notes: JobNotes, lease: Lease, lines: list[bytes]) -> dict[str, str]:
@@ -32,7 +35,27 @@ def provide_devices(context: HookContext, notes: JobNotes, lease: Lease, lines: 
         if not gpu_uuids.are_fresh(context.node):
             set_time_limit(context.settings.hook_timeout + gpu_uuids.TIMEOUT)
             gpu_uuids.refresh_uuids(context.node)
-    return Devices(context.node, kinds, spool.host).assign(lease, granted, by_engine)
+    devices = Devices(context.node, kinds, spool.host)
+    return devices.assign(lease, granted, by_engine, lambda shares: _ended_for_qmaster(context, shares))
+
+
+def _ended_for_qmaster(context: HookContext, shares: list[Lease]) -> list[Lease]:
+    from sgetools.gridengine.job_details import fetch_many_details
+    from sgetools.home.installation import read_installation
+
+    own = context.spool.job_id
+    try:
+        cell = read_installation(context.home).cell
+        jobs = fetch_many_details(cell, sorted({own, *(share.task.job_id for share in shares)}), _QSTAT_TIMEOUT)
+    except SgetoolsError:
+        return []
+
+    def runs(share: Lease) -> bool:
+        task = jobs[share.task.job_id].tasks.get(share.task.number) if share.task.job_id in jobs else None
+        return bool(task and task.start_time and not task.is_finished)
+
+    # An answer that lacks even this job is none.
+    return [share for share in shares if not runs(share)] if own in jobs else []
 
 
 def provide_scratch(context: HookContext, notes: JobNotes, lease: Lease) -> dict[str, str]:

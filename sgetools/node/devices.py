@@ -6,7 +6,7 @@ import contextlib
 import os
 import pwd
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from sgetools.gridengine.spool import JobSpool, shepherd_in
 from sgetools.home.places import NodeState
@@ -55,13 +55,24 @@ class Devices:
         with acting_as(ROOT):
             return [device for device in devices if all(map(os.path.exists, device.files))]
 
-    def assign(self, lease: Lease, granted: Mapping[str, float], by_engine: Mapping[str, list[str]]) -> dict[str, str]:
-        """Give devices to the lease's job, and return its variables. `by_engine` has the ids that the engine chose."""
+    def assign(
+        self,
+        lease: Lease,
+        granted: Mapping[str, float],
+        by_engine: Mapping[str, list[str]],
+        ended_among: Callable[[list[Lease]], list[Lease]] = lambda shares: [],
+    ) -> dict[str, str]:
+        """Give devices to the lease's job, and return its variables. `by_engine` has the ids that the engine chose.
+
+        execd can keep a job's share of this host for a whole load report after qmaster has given that out again. So on
+        a shortage, `ended_among` is asked about the shares in which no task runs.
+        """
         counts = {name: _count(name, granted.get(name, 0)) for name in self._kinds}
         chosen: dict[str, list[str]] = {}
         if any(counts.values()) or any(kind.enforce for kind in self._kinds.values()):
             os.makedirs(self._node.device_leases, exist_ok=True)
             deadline = time.monotonic() + (_SHORTAGE_WAIT if shepherd_in(lease.name) else _SHORTAGE_WAIT_OF_A_TASK)
+            asked: set[Lease] = set()
             while True:
                 try:
                     chosen = self._take(lease, counts, by_engine)
@@ -70,6 +81,9 @@ class Devices:
                     if time.monotonic() > deadline:
                         raise
                     time.sleep(0.1)
+                    if idle := [share for share in self._idle_shares() if share not in asked]:
+                        asked.update(idle)
+                        self.reclaim(ended_among(idle))
         return {name: value for kind in self._kinds.values() for name, value in self._variables(kind, chosen).items()}
 
     def let_in(self, task: Lease, job: str) -> None:
@@ -109,6 +123,11 @@ class Devices:
         in_use = {item for lease in leases if has_holder(self._node, lease) for item in lease.held}
         stuck = {item for lease in leases for item in lease.held} - in_use
         return {id_ for kind, _, id_ in (item.partition("=") for item in stuck) if kind == name}
+
+    def _idle_shares(self) -> list[Lease]:
+        leases = read_leases(self._node.device_leases)
+        busy = {lease.task for lease in leases if shepherd_in(lease.name)}
+        return [lease for lease in leases if lease.task not in busy]
 
     def _take(
         self, lease: Lease, counts: Mapping[str, int], by_engine: Mapping[str, list[str]]

@@ -109,6 +109,35 @@ def test_two_host_and_single_host_jobs_never_share_or_lose_a_device(site):
     assert [site.health(host)["health"] for host in site.hosts] == ["ok", "ok"]
 
 
+@pytest.mark.spoils_the_cell
+def test_a_share_that_execd_keeps_after_its_jobs_end_is_given_out_again(site):
+    go, spool = site.directory / "go", site.execd_spool("node2")
+    job = across(site, f"qrsh -inherit {site.node2} true; echo up; until [ -e {go} ]; do sleep 0.2; done", "-l card=3")
+    wait_until(lambda: "up" in site.output(job), "the job")
+    site.watchers[1].stop()
+    saved = site.directory / "saved.tar"  # The engine does this only now and then, so its files are put back.
+    site.run(["tar", "-C", spool, "--format=posix", "-cf", saved, f"active_jobs/{job}.1/sgetools.lock", "jobs"])
+    go.touch()
+    site.drained(job)
+    wait_until(lambda: not site.spool(job, host="node2").exists(), "execd to let go")
+    site.run(["tar", "-C", spool, "-xf", saved])
+    assert list(spool.glob(f"sgetools/dev*/{job}.1.*.0"))
+    next_one = site.finish(site.submit("echo =$CUDA_VISIBLE_DEVICES", f"-l card=3 -q all.q@{site.node2}"))
+    assert "=0,1,2" in site.output(next_one) and not site.errors(next_one)
+
+
+def test_a_share_in_which_no_task_runs_is_not_taken_from_a_job_that_does(site):
+    with site.settings(f'{site.usual}hosts = {{ "node2*" = [0, 1] }}\n[health]\nmax_share = 0'):
+        job = across(site, f"qrsh -inherit {site.node2} true; echo up; sleep 99", "-l card=2")
+        wait_until(lambda: "up" in site.output(job), "the job")
+        other = site.submit("true", f"-l card=1 -q all.q@{site.node2}")
+        assert "has 0 of 2 free" in site.await_records(other)[0]["message"]
+        site.run(["qdel", str(job), str(other)])
+        await_released(site)
+    site.sgetools("hosts", "--resume", "node2")
+    site.await_health("ok")
+
+
 @pytest.mark.parametrize(("step", "reason"), [("prolog", "start_failed"), ("epilog", "rescheduled")])
 def test_a_job_that_is_sent_back_gets_its_hosts_again(site, step, reason):
     with site.programs({f"{step}.d/once": ONCE}, f'[{step}.once]\non_failure = "requeue"'):
