@@ -70,8 +70,8 @@ from sgetools.settings.loading import parse_settings
 from sgetools.system.text import decode
 from sgetools.views.job_reference import parse_reference, parse_selection
 from sgetools.views.job_row import row_of
+from sgetools.views.page.row_filter import RowFilter
 from sgetools.views.why import explain
-from sgetools.web.listing import parse_filter
 
 COMPLEXES = complexes.parse_complexes((CAPTURES / "soge-8.1.9/qconf-sc.txt").read_text())
 POLICIES = [path.read_bytes() for path in sorted(CHECKOUT.glob("examples/policies/*.toml"))]
@@ -195,7 +195,7 @@ def read_cell(data):
 
 def read_typed_words(data):
     text = decode(data)
-    for parse in (values.parse_number, ranges.parse_ranges, parse_reference, parse_selection, parse_filter):
+    for parse in (values.parse_number, ranges.parse_ranges, parse_reference, parse_selection, RowFilter):
         with contextlib.suppress(SgetoolsError):
             parse(text)
     submission_for([word for word in text.replace("\0", "").split() if word != "-@"], "a", "b", COMPLEXES)

@@ -33,4 +33,6 @@ with Site() as site:
         judge(f"{label}: median seconds", statistics.median(seconds), 0.3)
         judge(f"{label}: 95th of 100", sorted(seconds)[94], 0.3)
         show(f"{label}: slowest", max(seconds), "s")
+    for query in ("reason:memory+since:1d", "reason:memory+since:7d"):
+        show(f"a search for {query}", fetch(f"{address}&q={query}"), "s")
 conclude()

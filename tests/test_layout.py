@@ -48,6 +48,7 @@ def test_the_tests_mirror_the_package():
 
 def test_judging_reads_no_file_and_no_clock():
     pure = {"reconcile.py", "lineage.py", "pairing.py", "corrections.py", "circumstances.py", "attempt.py", "job.py"}
+    pure |= {"overtaken.py"}
     names = (
         [found for found in imports("history") if found[0] in pure]
         + list(imports("diagnosis"))

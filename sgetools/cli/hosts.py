@@ -10,11 +10,10 @@ from sgetools.cli.terminal import print_field, styled
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.health import SICK
 from sgetools.gridengine.host_names import short_name
-from sgetools.gridengine.values import format_bytes
 from sgetools.history.failing_hosts import FAILING
 from sgetools.home.places import Home
 from sgetools.system.text import suggestion
-from sgetools.views.columns import format_consumables, format_typed
+from sgetools.views.columns import format_consumables, format_size, format_typed
 from sgetools.views.health import TROUBLED, health_in_words
 from sgetools.views.hosts import describe_hosts
 from sgetools.views.rows import Row, matches_any
@@ -70,7 +69,7 @@ def _print_hosts(hosts: list[Row]) -> None:
             row["host"],
             row["health"] if row["state"] == "ok" and row["health"] in (SICK, FAILING) else row["state"],
             "" if row["load"] is None else f"{row['load']:.2f}/{row['cores']}",
-            f"{format_bytes(row['memory_used'])}/{format_bytes(row['memory_total'])}",
+            f"{format_size(row['memory_used'])}/{format_size(row['memory_total'])}",
             f"{row['slots_used']}/{row['slots_total']}",
             str(row["jobs"]),
             row["watcher"],

@@ -15,7 +15,7 @@ from sgetools.cli.why import print_answers
 from sgetools.gridengine.values import format_bytes, format_duration
 from sgetools.history.one_job import read_job
 from sgetools.system.text import printable, printable_lines
-from sgetools.views.columns import JOB_COLUMNS, cell_text, format_time, format_typed, format_usage
+from sgetools.views.columns import JOB_COLUMNS, cell_text, format_event, format_time, format_typed, format_usage
 from sgetools.views.job.files import read_script
 from sgetools.views.job.overview import describe_job
 from sgetools.views.job_reference import parse_reference
@@ -26,6 +26,7 @@ _FACTS = (
 )  # fmt: skip
 _BAR = 20
 _LABEL = 12
+_OUTPUT_LINES = 50
 
 
 @click.command("job")
@@ -117,12 +118,12 @@ def _print_tables(view: dict[str, Any]) -> None:
     ]
     titles = ("Host", "PID", "Group", "Name", "State", "Resident", "Virtual", "CPU")
     _section("Processes", titles, processes, (1, 2, 5, 6, 7))
-    activity = [
-        (format_time(line["time"]), line["event"] + f" task {line['task_id']}" * bool(line["task_id"]), line["detail"])
-        for line in view["activity"]
-    ]
+    activity = [(format_time(line["time"]), format_event(line), line["detail"]) for line in view["activity"]]
+    if left_out := view["activity_left_out"]:
+        activity.insert(1, ("", "...", f"{left_out} lines are left out."))
     _section("Activity", ("When", "What", "Detail"), activity)
     for tail in view["output"]:
-        if tail["text"] or tail["problem"]:
+        if tail["screen"] or tail["problem"]:
             _heading(f"End of {tail['path']}")
-            click.echo(printable_lines(tail["text"] or f"(cannot be read: {tail['problem']})").rstrip("\n"))
+            lines = ("".join(text for _, text in line) for line in tail["screen"][-_OUTPUT_LINES:])
+            click.echo("\n".join(lines) or printable(f"(cannot be read: {tail['problem']})"))

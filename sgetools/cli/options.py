@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Callable, Collection
-from datetime import datetime
 from functools import reduce
 from typing import Any, TypeVar
 
@@ -13,12 +11,13 @@ import click
 from click.shell_completion import CompletionItem
 
 from sgetools.diagnosis.reasons import REASONS
+from sgetools.errors import SgetoolsError
 from sgetools.gridengine.limits import LIMITS
 from sgetools.gridengine.values import parse_number
 from sgetools.system.text import suggestion
+from sgetools.views.times import parse_moment, seconds_in
 
 F = TypeVar("F", bound=Callable[..., Any])
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
 
 
 class Period(click.ParamType):  # type: ignore[type-arg,unused-ignore]
@@ -28,7 +27,7 @@ class Period(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         text = str(value).strip()
-        if (seconds := _seconds_in(f"{text}s" if text[-1:].isdigit() else text)) is not None:
+        if (seconds := seconds_in(f"{text}s" if text[-1:].isdigit() else text)) is not None:
             return seconds
         if re.fullmatch(r"\d{1,9}:\d\d?:\d\d?", text, re.ASCII):
             return parse_number(text)
@@ -41,14 +40,9 @@ class Days(click.ParamType):  # type: ignore[type-arg,unused-ignore]
     name = "age"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        if (text := str(value).strip())[-1:] not in "hdwy" or not (seconds := _seconds_in(text)):
+        if (text := str(value).strip())[-1:] not in "hdwy" or not (seconds := seconds_in(text)):
             self.fail(f"{text!r} is not an age: write it like 12h, 180d, 26w or 2y.")
         return seconds / 86400
-
-
-def _seconds_in(text: str) -> float | None:
-    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdwy])", text, re.ASCII)
-    return float(match[1]) * _UNITS[match[2]] if match else None
 
 
 class Moment(click.ParamType):  # type: ignore[type-arg,unused-ignore]
@@ -57,13 +51,10 @@ class Moment(click.ParamType):  # type: ignore[type-arg,unused-ignore]
     name = "when"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        text = str(value).strip()
-        if (seconds := _seconds_in(text)) is not None:
-            return max(0, time.time() - seconds)
         try:
-            return 0 if text == "all" else datetime.fromisoformat(text).timestamp()
-        except (ValueError, OverflowError):
-            self.fail(f"{text!r} is not a time: write it like 30m, 12h, 7d, 2027-03-01, '2027-03-01 08:00' or all.")
+            return parse_moment(str(value).strip())
+        except SgetoolsError as error:
+            self.fail(str(error))
 
 
 def words_option(*names: str, help: str, metavar: str, choices: Collection[str] = ()) -> Callable[[F], F]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 
 import click
 
@@ -27,5 +28,6 @@ def command(percent: str, message: tuple[str, ...]) -> None:
         raise SgetoolsError("JOB_ID is not set: this works inside a job.")
     if spool_directory := os.environ.get("SGE_JOB_SPOOL_DIR"):
         note_in_trace(spool_directory, round(number, 2))
-    context = context_for(Progress(round(number, 2), " ".join(message)), int(task) if task.isdecimal() else None)
+    progress = Progress(round(number, 2), " ".join(message))
+    context = context_for(progress, int(task) if task.isdecimal() else None, time.time())
     Cell.from_environment().run("qalter", "-ac", context, job, timeout=10)

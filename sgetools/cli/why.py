@@ -17,8 +17,9 @@ from sgetools.history.one_job import UnknownJob
 from sgetools.system.text import printable
 from sgetools.views.columns import format_time
 from sgetools.views.job_reference import parse_reference
+from sgetools.views.outcomes import group_by_outcome
 from sgetools.views.several_jobs import RECENT_DAYS, explain_each, read_jobs, recent_failures
-from sgetools.views.why import Answer, group_by_outcome
+from sgetools.views.why import Answer
 
 _MOST_TASKS_IN_FULL = 3
 
@@ -90,7 +91,7 @@ def _print_groups(tasks: Sequence[Sequence[Answer]]) -> None:
     click.echo(styled(f"Job {first.record.job_id}{_name(first)}: {len(tasks)} tasks", bold=True))
     if first.rerun_of:
         print_field("rerun of", f"job {first.rerun_of}")
-    for group in group_by_outcome(attempts[-1] for attempts in tasks):
+    for group in group_by_outcome(attempts[-1] for attempts in tasks).values():
         click.echo("\n" + _headline(f"{len(group)} task{'s' * (len(group) > 1)}", group[0]))
         print_field("tasks", shortened_ranges(answer.record.task.number for answer in group))
         if group[0].record.reason != "completed" or group[0].record.verdict.warning:

@@ -10,7 +10,7 @@ SENT_BACK = (MIGRATING, REQUEUED)
 APPLICATION_ERROR = 30
 AFTER_JOB = 100
 
-EXIT_TO_REQUEUE = 99
+EXIT_TO_REQUEUE, EXIT_TO_ERROR = 99, 100
 """The exit status by which a job asks to be run again."""
 
 # The steps at which a job fails without ever having run.

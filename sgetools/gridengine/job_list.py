@@ -81,6 +81,17 @@ class ListedJob(NamedTuple):
         own = [number for number in numbers if any(number in tasks for tasks in self.tasks or [range(1, 2)])]
         return self._replace(tasks=[range(n, n + 1) for n in own if self.tasks]) if own else None
 
+    def without(self, numbers: Iterable[int]) -> ListedJob | None:
+        """Return the line without these tasks, or None if that leaves none."""
+        left, ordered = [], sorted(numbers)
+        for tasks in self.tasks or [range(1, 2)]:
+            start = tasks.start
+            for task in filter(tasks.__contains__, ordered):
+                left.append(range(start, task, tasks.step))
+                start = task + tasks.step
+            left.append(range(start, tasks.stop, tasks.step))
+        return self._replace(tasks=list(filter(None, left)) if self.tasks else []) if any(left) else None
+
     @property
     def task_count(self) -> int:
         return sum(map(len, self.tasks)) or 1

@@ -24,7 +24,7 @@ _READ = 1 << 16
 _PROBE = 1 << 14
 _PROBES = 64
 # Records are written in about the order of their times.
-_DISORDER = 3600
+DISORDER = 3600
 # The standard library's module for each suffix. The last is there from Python 3.14 on.
 _DECOMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": "compression.zstd"}
 _ROTATED = re.compile(rf"([-.][-.\d]+)?({'|'.join(map(re.escape, _DECOMPRESSORS))})?")
@@ -123,7 +123,7 @@ class Journal:
 
     def spans_since(self, since: float) -> list[Span]:
         """Return the spans that hold every line from `since` on, and a few before, oldest first."""
-        since -= _DISORDER
+        since -= DISORDER
         next_begins = [*(begins for begins, _ in self.files[1:]), float("inf")]
         paths = [
             path for (_, path), ends in zip(self.files, next_begins) if ends >= since or self._outlasts(path, since)

@@ -38,5 +38,7 @@ def without_arguments(complaint: str) -> str:
     complaint = match[2] if (match := _LINE.match(complaint)) else complaint
     if command := re.match(r"exec\w+\(([^,]*),", complaint):
         cause = re.search(r"\) failed: ([\w ]+)$", complaint)
-        return f"cannot run {command[1][:400]}: {cause[1] if cause else 'exec failed'}"
+        # A whole command line in quotes is taken for one program's name.
+        program = re.sub(r"(?s)\s.*", " ...", command[1])
+        return f"cannot run {program[:400]}: {cause[1] if cause else 'exec failed'}"
     return complaint.removeprefix("error: ")[:500]

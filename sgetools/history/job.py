@@ -6,6 +6,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from sgetools.diagnosis.record import Record
 from sgetools.gridengine.accounting import CLOCK_SLACK, Entry
 from sgetools.gridengine.accounting_search import OPEN_PAST
 from sgetools.gridengine.job_details import JobDetails
@@ -13,10 +14,12 @@ from sgetools.gridengine.job_list import ListedJob
 from sgetools.gridengine.reporting import JobEvent
 from sgetools.gridengine.task_key import TaskKey
 from sgetools.history.attempt import Attempt
+from sgetools.records.progress import Progress, read_progress
 from sgetools.records.reruns import Rerun
 
 STATES = ("running", "suspended", "error", "pending", "held", "unknown", "failed", "completed")
 """A job is in the first of these that any of its tasks is in."""
+_NEVER = 2**40
 
 
 class Task(NamedTuple):
@@ -48,6 +51,8 @@ class Job(NamedTuple):
     rerun_of: Rerun | None = None
     reruns: Sequence[Rerun] = ()
     """Those that have taken tasks of this job, oldest first. Only the owner and root know these links."""
+    parallel_records: Sequence[Record] = ()
+    """What their hosts have filed on the tasks that `qrsh -inherit` started."""
 
     @property
     def owner(self) -> str:
@@ -71,6 +76,14 @@ class Job(NamedTuple):
         for number in sorted({*self.expected, *self.ended, *lines}):
             attempts, line = self.ended.get(number, ()), lines.get(number)
             yield Task(TaskKey(self.job_id, number), line.state if line else self._state_of(attempts), attempts, line)
+
+    def progress_of(self, task: Task) -> Progress | None:
+        """Return what the task's present attempt has said of its progress."""
+        if not (self.details and self.details.context and task.line):
+            return None
+        has_run_before = task.attempts or "R" in task.line.code
+        since = (task.line.start_time if task.line.has_started else _NEVER) if has_run_before else 0
+        return read_progress(self.details.context, task.key.number if self.is_array else None, since)
 
     def count_states(self) -> dict[str, int]:
         """Return how many tasks are in each state, without going through those that wait."""

@@ -14,6 +14,7 @@ from sgetools.gridengine.reporting import JobEvent, job_events
 from sgetools.history.facts import Facts
 from sgetools.history.job import Job
 from sgetools.history.kept import OwnRuns, with_its_reruns
+from sgetools.history.overtaken import up_to_date
 from sgetools.history.reconcile import reconcile
 from sgetools.history.sources import Sources
 from sgetools.records.lookup import find_files
@@ -68,9 +69,10 @@ def _gather(sources: Sources, job_id: int, task: int) -> Facts:
     ]
     since = min([horizon(entries), *(time - CLOCK_SLACK for time in submissions if time)])
     events = _events(sources, job_id, task, max(1, since) if math.isfinite(since) else 0)
-    return Facts(
+    facts = Facts(
         job_id, entries, runs.added_to(files, entries, task), events, listed, details, sources.qmaster.is_away, task
     )
+    return up_to_date(facts, then) if (then := sources.qmaster.listed_at(job_id)) else facts
 
 
 def with_holds(listed: list[ListedJob], held: dict[str, list[ListedJob]]) -> list[ListedJob]:

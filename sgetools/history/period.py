@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from sgetools.gridengine.accounting import Entry, parse_entries
 from sgetools.gridengine.accounting_search import horizon, lines_of_jobs
-from sgetools.gridengine.journal import Span, is_compressed
+from sgetools.gridengine.journal import DISORDER, Span, is_compressed, pieces_of
 from sgetools.gridengine.qmaster_log import logged_events
 from sgetools.gridengine.reporting import JobEvent, deletions_since
 from sgetools.history.facts import Facts
@@ -25,6 +25,8 @@ from sgetools.system.text import encode
 _ACCOUNTING_LAG = 600
 # About 20,000 records.
 _LATEST_BYTES = 6 << 20
+# A search ends after about 300,000 records, or when it has found so many.
+_SEARCHED_BYTES, _MOST_FOUND = 96 << 20, 10_000
 
 
 def read_period(sources: Sources, queue: Queue, since: float, owners: Sequence[str] = ()) -> Iterator[Job]:
@@ -50,6 +52,32 @@ def read_spans(sources: Sources, queue: Queue, spans: Sequence[Span], since: flo
     """Return the jobs in the queue, in these parts of accounting, and in the other sources since then, by number."""
     entries = _scan(sources, spans, lambda block: block.split(b"\n"))
     return _jobs(sources, queue, entries, events_by_job(sources, since), since)
+
+
+def search_period(
+    sources: Sources, queue: Queue, since: float, before: float, wanted: Callable[[Entry], bool]
+) -> tuple[Iterator[Job], float]:
+    """Return the latest jobs with a wanted entry between these times, and the time at which a limit ended the search.
+
+    That is 0 if none did. `before` is 0 for now.
+    """
+    spans = sources.accounting.spans_since(since)
+    if before:
+        spans = sources.accounting.spans_between(since, sources.accounting.spans_since(before + 2 * DISORDER))
+    pieces, found, reached, size, count = [piece for span in spans for piece in pieces_of(span)], set(), 0.0, 0, 0
+    unread = len(pieces)
+    while unread and not reached:
+        piece = pieces[unread := unread - 1]
+        entries = [entry for entry in read_entries(sources, [piece]) if not before or entry.time < before]
+        own = [entry.job_id for entry in entries if wanted(entry)]
+        found.update(own)
+        count += len(own)
+        size += bool(entries) * (piece.end - piece.start) * (10 if is_compressed(piece.path) else 1)
+        if unread and (count >= _MOST_FOUND or size >= _SEARCHED_BYTES):
+            reached = sources.accounting.time_at(piece)
+    whole = _scan(sources, pieces[unread:], lambda block: lines_of_jobs(block, found))
+    jobs = _jobs(sources, queue, whole, events_by_job(sources, reached or since), reached or since, found)
+    return jobs, reached if reached > since else 0
 
 
 def latest_spans(sources: Sources, since: float = 0) -> tuple[list[Span], bool]:
@@ -88,13 +116,15 @@ def _jobs(
     entries: Mapping[int, Sequence[Entry]],
     events: Mapping[int, Sequence[JobEvent]],
     since: float,
+    only: Collection[int] | None = None,
 ) -> Iterator[Job]:
     store, is_away = StoreIndex(sources.store, sources.problems), sources.qmaster.is_away
     lately = unaccounted_since(sources, since)
     with_runs = jobs_with_runs_since(sources.store, os.getuid(), lately) if sources.store else set()
     late = store.jobs_filed_since(lately) | with_runs
     linked = linked_jobs(sources)
-    for job in sorted({*entries, *queue.listed, *late, *(job for job, own in events.items() if own[-1].time >= since)}):
+    known = {*entries, *queue.listed, *late, *(job for job, own in events.items() if own[-1].time >= since)}
+    for job in sorted(known if only is None else only):
         files: Sequence[ReasonFile] = read_files(paths, sources.problems) if (paths := store.paths_of(job)) else ()
         if job in with_runs and not ((own := entries.get(job)) and own[-1].succeeded and not own[-1].task_id):
             files = OwnRuns(sources, job).added_to(files, entries.get(job, ()))

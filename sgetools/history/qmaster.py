@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 # Seconds to wait for qmaster's first answer, and once it is known to be there, for a long one.
 _QUICK, _PATIENT = 4, 120
+ONLY_HISTORY = " Only history is shown."
 
 
 class Qmaster:
@@ -48,6 +49,10 @@ class Qmaster:
 
     def lines_of(self, job: JobDetails) -> list[job_list.ListedJob]:
         return [line for line in self.jobs([job.owner]) if line.job_id == job.job_id]
+
+    def listed_at(self, job_id: int) -> float | None:
+        """Return when the job's lines were fetched, if they come from memory."""
+        return None
 
     def verdicts(self, job_ids: Sequence[int]) -> dict[int, Verdict]:
         return self._try(lambda cell: fetch_verdicts(cell, job_ids, _PATIENT), {})
@@ -133,5 +138,5 @@ class Qmaster:
             return request(self._cell)
         except SgetoolsError as error:
             self.is_away = isinstance(error, QmasterUnreachable)
-            self._note(f"{error} Only history is shown." if self.is_away else str(error))
+            self._note(str(error) + ONLY_HISTORY * self.is_away)
             return nothing

@@ -65,6 +65,7 @@ def _history_of(facts: Facts) -> Job:
     return Job(
         facts.job_id, is_array, {task: ended[task] for task in sorted(ended)}, listed, facts.details, expected,
         parallel, facts.events, facts.queue_is_away, facts.task, leaving,
+        parallel_records=[file.record for file in facts.files if file.record.pe_task_id],
     )  # fmt: skip
 
 

@@ -16,6 +16,7 @@ from sgetools.gridengine.host_names import engine_name, short_name
 from sgetools.gridengine.journal import Journal
 from sgetools.history.qmaster import Qmaster
 from sgetools.home.places import Home
+from sgetools.records.host_health import read_execd_spool
 from sgetools.records.reruns import UserState
 from sgetools.records.snapshots import read_snapshot
 from sgetools.records.store import RecordStore
@@ -75,9 +76,11 @@ class Sources:
         return not self.cell or self.caller in (owner, "root") or self.caller in self.qmaster.managers()
 
     def execd_spool(self, host: str) -> str:
-        """Return a host's spool directory, as its watcher says or else by the cluster's setting."""
+        """Return a host's spool directory, as its watcher or its load sensor says, or else by the cluster's setting."""
         if self.store and (snapshot := read_snapshot(self.store, host)) and "spool" in snapshot:
             return str(snapshot["spool"])
+        if self.home and (known := read_execd_spool(self.home, host)):
+            return known
         return os.path.join(self.qmaster.configuration().get("execd_spool_dir", "/nonexistent"), short_name(host))
 
     def host_patterns(self, patterns: Sequence[str]) -> list[str]:

@@ -1,7 +1,8 @@
 """A job's own word on how far it has come, kept in its job context.
 
-A plain job has `progress=42` and `progress_message=...`. The tasks of an array share one context, so they take
-turns in a fixed number of entries: `progress.5=69:42:...` is task 69.
+A plain job has `progress=42`, `progress_message=...` and `progress_time=...`. The tasks of an array share one context,
+so they take turns in a fixed number of entries: `progress.5=69:42:MESSAGE:TIME` is task 69. The context outlasts an
+attempt, and the time tells whose word it is.
 """
 
 from __future__ import annotations
@@ -23,27 +24,27 @@ class Progress(NamedTuple):
     message: str = ""
 
 
-def context_for(progress: Progress, task_id: int | None) -> str:
+def context_for(progress: Progress, task_id: int | None, now: float) -> str:
     """Return the argument of `qalter -ac` that stores this progress. qalter has no way to quote a comma."""
     from urllib.parse import quote_plus
 
     message = quote_plus(printable(progress.message)[:MAX_MESSAGE])
     if task_id:
-        return f"progress.{task_id % _ARRAY_ENTRIES}={task_id}:{progress.percent:g}:{message}"
-    return f"progress={progress.percent:g},progress_message={message or '+'}"
+        return f"progress.{task_id % _ARRAY_ENTRIES}={task_id}:{progress.percent:g}:{message}:{int(now)}"
+    return f"progress={progress.percent:g},progress_message={message or '+'},progress_time={int(now)}"
 
 
-def read_progress(context: Mapping[str, str], task_id: int | None) -> Progress | None:
+def read_progress(context: Mapping[str, str], task_id: int | None, since: float = 0) -> Progress | None:
+    """Return the last word, unless it is known to date from before `since`."""
     from urllib.parse import unquote_plus  # Late, since the epilog needs only the trace.
 
-    percent, message = context.get("progress", ""), context.get("progress_message", "")
+    percent, message, stamp = (context.get(f"progress{part}", "") for part in ("", "_message", "_time"))
     if task_id:
-        task, percent, message = [*context.get(f"progress.{task_id % _ARRAY_ENTRIES}", "").split(":", 2), "", ""][:3]
+        task, percent, message, stamp, *_ = f"{context.get(f'progress.{task_id % _ARRAY_ENTRIES}', '')}:::".split(":")
         percent = percent if task == str(task_id) else ""
     try:
-        return (
-            Progress(float(percent), printable(unquote_plus(message)).strip()) if 0 <= float(percent) <= 100 else None
-        )
+        is_current = 0 <= float(percent) <= 100 and (not stamp or float(stamp) >= int(since))
+        return Progress(float(percent), printable(unquote_plus(message)).strip()) if is_current else None
     except ValueError:
         return None
 

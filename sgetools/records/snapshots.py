@@ -8,7 +8,7 @@ from typing import Any
 
 from sgetools.gridengine.host_names import short_name
 from sgetools.records.store import RecordStore
-from sgetools.system.files import read_if_present
+from sgetools.system.files import list_if_present, read_if_present
 
 FORMAT = 1
 _MAX_BYTES = 64 << 20
@@ -20,6 +20,11 @@ Snapshot = dict[str, Any]
 def snapshot_path(store: RecordStore, host: str) -> str:
     """Return the path of a host's snapshot, which has the short form of qmaster's name for the host."""
     return f"{store.hosts}/{short_name(host)}.json"
+
+
+def read_snapshots(store: RecordStore) -> list[Snapshot]:
+    names = (name.removesuffix(".json") for name in sorted(list_if_present(store.hosts)) if name.endswith(".json"))
+    return list(filter(None, (read_snapshot(store, name) for name in names)))
 
 
 def read_snapshot(store: RecordStore, host: str) -> Snapshot | None:

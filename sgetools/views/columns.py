@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from sgetools.gridengine.values import format_bytes, format_duration, format_plain
+from sgetools.gridengine.values import format_bytes, format_duration, format_plain, whole
 from sgetools.system.text import printable
 from sgetools.views.rows import Row
 
 
 def format_time(stamp: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(stamp))
+
+
+def format_size(number: float) -> str:
+    """Return bytes for reading only: not every engine takes `T` in a request."""
+    for letter, unit in (("P", 1 << 50), ("T", 1 << 40)):
+        if unit <= number < math.inf:
+            return f"{whole(round(number / unit, 1))}{letter}"
+    return format_bytes(number)
 
 
 def format_counts(counts: dict[str, int]) -> str:
@@ -25,15 +34,16 @@ def format_numbers(numbers: Sequence[int], most: int = 20) -> str:
 
 def format_typed(amount: float, type_name: str | None) -> str:
     """Return an amount as its resource's type in `qconf -sc` has it: a size, a duration or a number."""
-    return {"MEMORY": format_bytes, "TIME": format_duration}.get(type_name or "", format_plain)(amount)
+    return {"MEMORY": format_size, "TIME": format_duration}.get(type_name or "", format_plain)(amount)
 
 
 def format_usage(bar: dict[str, Any]) -> str:
-    show = format_bytes if bar["unit"] == "bytes" else format_duration
+    show = format_size if bar["unit"] == "bytes" else format_duration
+    where = f" on {bar['host']}" if bar["host"] else ""
     if not bar["available"]:
-        return show(bar["used"])
+        return show(bar["used"]) + where
     share = bar["used"] / bar["available"]
-    return f"{show(bar['used'])} of {show(bar['available'])} ({bar['request']}), {share:.0%}"
+    return f"{show(bar['used'])} of {show(bar['available'])} ({bar['request']}){where}, {share:.0%}"
 
 
 def format_consumables(consumables: list[dict[str, Any]]) -> str:
@@ -41,6 +51,12 @@ def format_consumables(consumables: list[dict[str, Any]]) -> str:
         (item["name"], *(format_typed(item[key], item["type"]) for key in ("used", "capacity"))) for item in consumables
     )
     return ", ".join(f"{name} {used}/{capacity}" for name, used, capacity in amounts)
+
+
+def format_event(line: dict[str, Any]) -> str:
+    """Return what a line of a job's activity is about: `started task 3, attempt 2`."""
+    which = (f"{name} {line[key]}" for name, key in (("task", "task_id"), ("attempt", "attempt")) if line[key])
+    return f"{line['event']} {', '.join(which)}".strip()
 
 
 class Column(NamedTuple):
@@ -71,7 +87,7 @@ _COMMON = {
     "end_time": Column("Ended", format_time),
     "wallclock": _number("Time", format_duration),
     "cpu": _number("CPU", format_duration),
-    "memory": _number("Memory", format_bytes),
+    "memory": _number("Memory", format_size),
 }
 JOB_COLUMNS = _COMMON | {
     "owner": Column("User"),

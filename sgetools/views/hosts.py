@@ -62,7 +62,7 @@ def describe_hosts(sources: Sources) -> dict[str, list[Row]]:
         rows.append(
             {
                 "host": host.name,
-                "state": _host_state(own, health),
+                "state": "unknown" if qmaster.is_away and health.state != OUT else _host_state(own, health),
                 **dict(zip(("health", "health_since", "health_reason"), health)),
                 **{key: value for key, value in host._asdict().items() if key != "name"},
                 "slots_used": sum(instance.slots_used for instance in own),

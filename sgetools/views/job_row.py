@@ -12,7 +12,6 @@ from sgetools.gridengine.job_details import JobDetails
 from sgetools.gridengine.job_list import ListedJob
 from sgetools.history.attempt import Attempt
 from sgetools.history.job import STATES, Job
-from sgetools.records.progress import read_progress
 from sgetools.system.text import printable
 from sgetools.views.rows import Row
 
@@ -55,20 +54,22 @@ def _latest_entry(job: Job) -> Entry | None:
 
 def _fate(job: Job, live: ListedJob | None, is_deferred: bool) -> Row:
     counts = job.count_states()
-    state = "unknown" if job.may_have_more_tasks else next(iter(counts))
+    state = "unknown" if job.may_have_more_tasks and not live else next(iter(counts))
     is_waiting = live is not None and not live.has_started
     why_waiting, eligible = _why_waiting(live, job.details, is_deferred) if live and is_waiting else ("", None)
     words = {word for own in job.ended.values() if own[-1].is_abort for word in own[-1].outcome[:2] if word}
-    if words and (aborts := job.last_aborts()):
+    if aborts := job.last_aborts() if words else []:
         chief = Counter(attempt.outcome._replace(cause="") for attempt in aborts).most_common(1)[0][0]
     else:
         chief = Outcome("pending" if is_waiting else "running" if live else state, "", why_waiting)
+        chief = chief._replace(label=state) if state == "suspended" else chief
     return {
         "state": state,
         "reason": chief.reason,
         "limit": chief.limit or None,
         "diagnosis": chief.label or None,
         "reasons": sorted(words),
+        "failures": _failures(aborts) if aborts else [],
         "eligible": eligible,
         "waiting_for": None,
         "can_run": None,
@@ -76,6 +77,30 @@ def _fate(job: Job, live: ListedJob | None, is_deferred: bool) -> Row:
         "task_states": counts,
         "percent": _percent(job, counts),
     }
+
+
+def _failures(aborts: Sequence[Attempt]) -> list[Row]:
+    """Return each way in which tasks have failed, the commonest first, with the hosts on which they did."""
+    alike: dict[Outcome, list[Attempt]] = {}
+    for attempt in aborts:
+        alike.setdefault(attempt.outcome, []).append(attempt)
+    return [
+        {
+            "diagnosis": outcome.label,
+            "reason": outcome.reason,
+            "limit": outcome.limit or None,
+            "cause": outcome.cause or None,
+            "task_reason": own[0].settled.verdict.task_reason if own[0].settled else None,
+            "tasks": len(own),
+            "hosts": [printable(host) for host in dict.fromkeys(map(_host_of_its_death, own)) if host],
+            "end_time": int(max(attempt.entry.time for attempt in own)) or None,
+        }
+        for outcome, own in sorted(alike.items(), key=lambda pair: -len(pair[1]))
+    ]
+
+
+def _host_of_its_death(attempt: Attempt) -> str:
+    return (attempt.settled and attempt.settled.verdict.task_host) or attempt.entry.host
 
 
 def _places(latest_first: Sequence[ListedJob | Entry]) -> Row:
@@ -136,8 +161,8 @@ def _why_waiting(line: ListedJob, details: JobDetails | None, is_deferred: bool)
 def _percent(job: Job, counts: dict[str, int]) -> float | None:
     if job.may_have_more_tasks:
         return None
-    context = job.details.context if job.details and job.listed and (job.only_task or not job.is_array) else {}
-    if context and (progress := read_progress(context, job.only_task if job.is_array else None)):
+    has_a_word = job.details and job.details.context and (job.only_task or not job.is_array)
+    if has_a_word and (progress := job.progress_of(next(job.tasks()))):
         return progress.percent
     if job.is_array:
         return round(100 * (1 - sum(line.task_count for line in job.listed) / sum(counts.values())), 1)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from sgetools.gridengine.values import whole
 from sgetools.history.job import Job, Task
-from sgetools.records.progress import read_progress
 from sgetools.system.text import printable
 from sgetools.views.rows import Row, matches_any
 from sgetools.views.why import latest_record
@@ -41,7 +40,7 @@ def each_task(job: Job, wanted: TaskFilter) -> Iterator[Row]:
 
 def _row(job: Job, task: Task) -> Row:
     record = latest_record(job, task)
-    progress = read_progress(job.details.context, record.task_id) if job.details and task.state == "running" else None
+    progress = job.progress_of(task) if task.state == "running" else None
     has_stopped = task.attempts and (task.state == "error" or not task.line)
     return {
         "job_id": job.job_id,

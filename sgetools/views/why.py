@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sgetools.diagnosis.advice import can_be_cleared
@@ -18,6 +18,7 @@ from sgetools.history.sources import Sources
 from sgetools.records.abort_reason import keys_of
 from sgetools.records.reruns import CONTEXT_KEY
 from sgetools.system.text import printable
+from sgetools.views.privacy import public_answer
 from sgetools.views.remedies import Remedies, Remedy
 from sgetools.views.waiting.wait import Wait
 
@@ -65,7 +66,7 @@ class Answer(NamedTuple):
             return f"{label} with a warning"
         if self.wait and self.wait.can_run is False:
             return f"{label} for ever"
-        return f"{label} {self.state}" if self.state in ("held", "suspended") else label
+        return {"held": f"{label} held", "suspended": "suspended"}.get(self.state, label)
 
     def with_advice(self, advice: str) -> Answer:
         return self._replace(remedy=self.remedy._replace(advice=advice))
@@ -98,6 +99,8 @@ def explain(
             answers[-1] = last._replace(rerun_as=takers[task.key.number])
         elif is_kept and task.state == "failed" and (last.remedy.suggestion or last.remedy.retryable):
             answers[-1] = last._replace(can_be_rerun=True)
+    if not sources.may_see_all_of(job.owner):
+        answers = list(map(public_answer, answers))
     origin = _origin(job)
     return [answer._replace(rerun_of=origin) for answer in answers] if origin else answers
 
@@ -130,17 +133,6 @@ def latest_record(job: Job, task: Task) -> Record:
     if task.attempts:
         return task.attempts[-1].record
     return _about(job, task, Verdict("unknown", INFERRED, _CANNOT_ASK if job.queue_is_away else _NOT_YET))
-
-
-def group_by_outcome(answers: Iterable[Answer]) -> list[list[Answer]]:
-    """Return each task's last answer, grouped by label and cause. The commonest abort is first, successes last."""
-    groups: dict[object, list[Answer]] = {}
-    for answer in {answer.record.task_id: answer for answer in answers}.values():
-        verdict = answer.record.verdict
-        key = answer.label, verdict.cause, answer.state == "held" and verdict.message, answer.rerun_as
-        groups.setdefault(key, []).append(answer)
-    ranks = {"running": 1, "pending": 2, "completed": 3}
-    return sorted(groups.values(), key=lambda group: (ranks.get(group[0].record.reason, 0), -len(group)))
 
 
 def _answers(job: Job, task: Task, remedies: Remedies, waits: Mapping[int, Wait]) -> list[Answer]:

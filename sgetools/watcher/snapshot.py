@@ -1,4 +1,4 @@
-"""The content of a host's snapshot. sgetools/snapshots.py reads it."""
+"""The content of a host's snapshot. records/snapshots.py reads it."""
 
 from __future__ import annotations
 
@@ -25,7 +25,10 @@ def _job(job: TrackedJob) -> dict[str, object]:
         "job_id": attempt.job_id,
         "task_id": attempt.task_number if attempt.is_array else None,
         "pe_task_id": attempt.pe_task or None,
+        "name": attempt.job_name,
         "owner": attempt.owner,
+        "queue": attempt.queue,
+        "slots": attempt.slots,
         "dispatched": attempt.dispatched / 1000,
         "limits": {name: limit.total for name, limit in attempt.limits.items()},
         "vmem": sum(process.vmem for process in job.processes),

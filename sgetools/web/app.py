@@ -10,7 +10,7 @@ from flask import Flask, Response, request, url_for
 from markupsafe import Markup
 
 from sgetools.gridengine.cell import Cell
-from sgetools.gridengine.values import format_bytes, format_duration
+from sgetools.gridengine.values import format_duration
 from sgetools.home.places import Home
 from sgetools.system.text import encode, printable_lines
 from sgetools.views import columns
@@ -18,13 +18,14 @@ from sgetools.views.health import health_in_words
 from sgetools.views.page.rounds import Rounds
 from sgetools.views.report_columns import advice_in_words, group_names, without_figures
 from sgetools.views.waiting.wait import reason_in_words
-from sgetools.web.pages import pages
+from sgetools.web import cell_pages, front_page, job_pages  # noqa: F401  They add their routes.
+from sgetools.web.showing import pages
 
 # Any port, since an ssh tunnel may have another. Any other name would be a foreign page that resolves to loopback.
 _OWN_HOST = re.compile(r"(?i)(?:localhost|127\.0\.0\.1|\[::1\])(?::\d{1,5})?")
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; "
-    "base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; "
+    "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
@@ -81,7 +82,9 @@ def _equip_templates(app: Flask, token: str) -> None:
         group_names=group_names, advice_in_words=advice_in_words, without_figures=without_figures
     )
     environment.filters.update(
-        bytes=format_bytes,
+        bytes=columns.format_size,
+        event=columns.format_event,
+        with_job_numbers=re.compile(r"(?<=\bjob )(\d{1,10})\b", re.ASCII).split,
         reason_in_words=reason_in_words,
         duration=format_duration,
         moment=columns.format_time,

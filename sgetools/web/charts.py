@@ -8,7 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from sgetools.diagnosis.reasons import ABORT_REASONS
-from sgetools.gridengine.values import format_bytes, format_duration
+from sgetools.gridengine.values import format_duration
+from sgetools.views.columns import format_size
+
+_MOST_SQUARES = 600
 
 
 def abort_chart(aborts: dict[str, Any]) -> dict[str, Any] | None:
@@ -62,14 +65,14 @@ def _idle_chart(periods: Sequence[tuple[str, float, float]]) -> dict[str, Any] |
 def _round_up(count: int) -> int:
     """To a number whose half is round too."""
     magnitude = 10 ** int(math.log10(count))
-    return int(next(step * magnitude for step in (2, 4, 6, 8, 10) if step * magnitude >= count))
+    steps = (2, 4, 6, 8, 10) if magnitude == 1 else (1, 1.2, 1.6, 2, 3, 4, 6, 8, 10)
+    return int(next(step * magnitude for step in steps if step * magnitude >= count))
 
 
-def memory_chart(samples: Sequence[Sequence[int]], limit: float | None) -> dict[str, Any] | None:
-    if not samples:
-        return None
+def memory_chart(samples: Sequence[Sequence[int]], limit: float | None) -> dict[str, Any]:
     samples = samples if len(samples) > 1 else [[0, *samples[0][1:]], [max(1, samples[0][0]), *samples[0][1:]]]
-    top, end = 1.1 * max(limit or 1, *(max(sample[1:]) for sample in samples)), max(1, samples[-1][0])
+    top = _round_up_bytes(1.02 * max(limit or 1, *(max(sample[1:]) for sample in samples)))
+    end = _round_up_seconds(max(1, samples[-1][0]))
 
     def line(index: int) -> str:
         return " ".join(f"{100 * sample[0] / end:.2f},{100 - 100 * sample[index] / top:.2f}" for sample in samples)
@@ -78,6 +81,24 @@ def memory_chart(samples: Sequence[Sequence[int]], limit: float | None) -> dict[
         "virtual": line(1),
         "resident": line(2),
         "limit": limit and round(100 - 100 * limit / top, 2),
-        "y": [format_bytes(top), format_bytes(top / 2), "0"],
+        "y": [format_size(top), format_size(top / 2), "0"],
         "x": [format_duration(share * end) for share in (0, 0.5, 1)],
     }
+
+
+def _round_up_bytes(size: float) -> int:
+    unit = 1024 ** int(math.log(size, 1024))
+    return int(unit * (_round_up(math.ceil(size / unit)) if size <= 800 * unit else 1024))
+
+
+def _round_up_seconds(seconds: float) -> int:
+    unit = next((unit for unit in (3600, 60) if seconds > unit), 1)
+    return unit * min(_round_up(math.ceil(seconds / unit)), 60 if unit < 3600 else 10**9)
+
+
+def task_map(outcomes: Sequence[Sequence[int]]) -> list[dict[str, int]]:
+    """Return a square for each task, or for each run of tasks, with the first of the outcomes that any of them has."""
+    tasks = sorted((task, outcome) for outcome, own in enumerate(outcomes) for task in own)
+    each = -(-len(tasks) // _MOST_SQUARES)
+    runs = (tasks[at : at + each] for at in range(0, len(tasks), each or 1))
+    return [{"first": run[0][0], "last": run[-1][0], "outcome": min(outcome for _, outcome in run)} for run in runs]

@@ -11,7 +11,7 @@ from sgetools.diagnosis.reasons import ABORT_REASONS
 from sgetools.gridengine.health import OUT
 from sgetools.system.text import printable
 from sgetools.views.page.abort_history import HOUR
-from sgetools.views.page.cluster import TABLES
+from sgetools.views.page.job_tables import TABLES
 from sgetools.views.page.rounds import Round
 
 _Samples = Mapping[Any, float]
@@ -32,10 +32,12 @@ def metrics(round_: Round) -> str:
     unhealthy = cluster.summary["unhealthy"]
     since = {(host["host"], host["health"], host["health_reason"]): host["health_since"] or 0 for host in unhealthy}
     jobs = {(name,): cluster.summary[name] for name in TABLES[:2]}
+    tasks = {(state,): count for state, count in cluster.summary["tasks"].items()}
     gauges = (
         _gauge("qmaster_up", "Whether qmaster answered.", (), {(): not round_.qmaster.is_away}),
         _gauge("aborts", "Aborts in this hour and the 23 before it.", ("reason", "limit"), aborts),
-        _gauge("jobs", "Jobs in the queue.", ("state",), jobs),
+        _gauge("jobs", "Jobs with tasks that run, and with tasks that wait.", ("state",), jobs),
+        _gauge("tasks", "Tasks in the queue.", ("state",), tasks),
         _gauge("host_out", "Whether the host is out of service for its health.", ("host",), out),
         _gauge("host_unhealthy_since_seconds", "When the host's trouble began.", ("host", "state", "reason"), since),
         _gauge("watcher_up", "Whether the host's watcher has a fresh heartbeat.", ("host",), alive),

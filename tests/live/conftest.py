@@ -1,8 +1,11 @@
-"""The cell that a module's tests share."""
+"""The cell that a module's tests share, and a browser on its page."""
 
 import contextlib
+import os
+import shutil
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 
 class SharedCell:
@@ -33,3 +36,24 @@ def site(request, shared_cell):
     yield shared_cell.get()
     if request.node.get_closest_marker("spoils_the_cell") or request.session.testsfailed > failures:
         shared_cell.discard()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium") and not os.environ.get("CI"):
+        pytest.skip("needs chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium") or "chromium")
+
+
+@pytest.fixture
+def page(site, browser):
+    """The front page. Afterwards it has loaded nothing from elsewhere, and no script or style was refused or failed."""
+    page, requested, errors = browser.new_page(permissions=["clipboard-read", "clipboard-write"]), [], []
+    page.on("request", lambda request: requested.append(request.url))
+    page.on("pageerror", errors.append)
+    page.on("console", lambda message: "Content Security" in message.text and errors.append(message.text))
+    page.goto(site.address)
+    yield page
+    page.close()
+    assert all(url.startswith("http://127.0.0.1:") for url in requested) and not errors

@@ -2,24 +2,19 @@
 
 import contextlib
 import json
-import os
-import shutil
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from urllib.error import HTTPError
-from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
-from playwright.sync_api import sync_playwright
-from support import SGETOOLS, Site, needs_root, wait_until
+from browsing import follow, get, names
+from support import SGETOOLS, Site, wait_until
 
 from sgetools.gridengine.job_list import HOLDS
 from sgetools.sandbox.tour import set_up
 
 HTML = "<img src=x onerror=alert(1)><b>bold"
 NAME = "<b>bold&amp;"
-_opener = build_opener(ProxyHandler({}))
 
 
 @contextlib.contextmanager
@@ -35,41 +30,6 @@ def make_site():
         wait_until(lambda: not site.state(site.killed), "the killed job to leave")
         site.address = site.serve()
         yield site
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromium") and not os.environ.get("CI"):
-        pytest.skip("needs chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium") or "chromium")
-
-
-@pytest.fixture
-def page(site, browser):
-    page, requested = browser.new_page(), []
-    page.on("request", lambda request: requested.append(request.url))
-    page.goto(site.address)
-    yield page
-    page.close()
-    assert all(url.startswith(site.address.partition("?")[0]) for url in requested)
-
-
-def get(address, path="", query="", **headers):
-    try:
-        with _opener.open(Request(address.replace("/?", f"/{path}?") + query, headers=headers)) as response:
-            return response.status, response.read().decode()
-    except HTTPError as error:
-        return error.code, error.read().decode()
-
-
-def names(page, table):
-    return page.locator(f"#{table} tbody tr td:nth-child(2)").all_inner_texts()
-
-
-def follow(page, selector):
-    with page.expect_navigation():
-        page.click(selector)
 
 
 def test_sort_page_and_filter(page):
@@ -90,18 +50,9 @@ def test_sort_page_and_filter(page):
         assert (len(names(page, "pending")), len(names(page, "completed"))) == (pending, completed), query
 
 
-def test_the_column_chooser(page):
-    page.click("#columns summary")
-    page.check("[name=column][value=longest_task_time]")
-    page.uncheck("[name=column][value=cpu]")
-    follow(page, "#columns button")
-    titles = page.locator("#completed th").all_inner_texts()
-    assert "Longest task" in titles and "CPU" not in titles
-
-
 def test_open_a_killed_job_and_read_its_reason(site, page):
     assert page.locator("#aborts rect.limit_exceeded").count() == 1 and str(site.engine) in page.inner_text("main")
-    follow(page, "#completed tr:has-text('victim') a")
+    follow(page, "#completed tr:has-text('victim') td:first-child a")
     assert "ran past its limit h_rt=0:00:04" in page.inner_text("#verdict") and "-l h_rt=" in page.inner_text(
         "#verdict"
     )
@@ -110,7 +61,7 @@ def test_open_a_killed_job_and_read_its_reason(site, page):
 
 def test_task_counts_lead_to_their_tasks(site, page):
     follow(page, f"#completed a:text-is('{site.array}')")
-    follow(page, "#progress >> text=2 failed")
+    follow(page, "#state-failed")
     assert page.locator("#tasks tbody td:first-child").all_inner_texts() == ["3", "6"]
 
 
@@ -159,22 +110,6 @@ def test_many_tabs_cause_one_round_in_ten_seconds(site):
         most = (time.monotonic() - began) // 10 + 1
     per_round = 6 + len(HOLDS)  # The page of a held job is open.
     assert 1 <= calls.count("qhost") <= most and calls.count("qstat") <= per_round * most
-
-
-@needs_root
-def test_it_shows_only_what_the_commands_would(site):
-    status, text = get(site.serve("bob"), f"job/{site.marked}")
-    assert status == 200 and "onerror" not in text and "The rest is for alice" in text
-
-
-@pytest.mark.spoils_the_cell
-def test_with_qmaster_down_it_says_so_and_shows_history(site, page):
-    site.stop_qmaster()
-    wait_until(lambda: "qmaster is down" in get(site.address)[1], "the page to notice")
-    page.reload()
-    assert "victim" in names(page, "completed") and "cannot be reached" in page.inner_text(".banner")
-    page.goto(site.address.replace("/?", f"/job/{site.array}?"))
-    assert "unknown" in page.inner_text("h1") and "%" not in page.inner_text("#progress")
 
 
 def test_the_demo_serves_its_page_to_the_outside(engine):

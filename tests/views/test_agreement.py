@@ -156,7 +156,8 @@ def test_all_views_give_the_same_reasons_and_counts(data):
         sources = history.write(Path(root))
         rows = list_jobs(sources, Filter())
         on_the_page = describe_cluster(sources, read_queue(sources.qmaster)).jobs.values()
-        assert sorted(map(gist, rows)) == sorted(gist(row) for table in on_the_page for row in table)
+        once_each = {id(row): row for table in on_the_page for row in table}.values()
+        assert sorted(map(gist, rows)) == sorted(map(gist, once_each))
         told = Counter()
         for number in set(history.numbers):
             told += check_one_job(sources, history, number, [row for row in rows if row["job_id"] == number])

@@ -20,8 +20,11 @@ from sgetools.system.children import read_as
 from sgetools.system.files import read_if_present, read_tail
 from sgetools.system.privileges import Account
 from sgetools.system.text import decode
+from sgetools.views.job.screen import on_a_screen
 
 TAIL_BYTES = 4096
+# A progress bar can fill far more than that with one line.
+_SCREEN_BYTES, _SCREEN_LINES = 256 << 10, 200
 _ROOT_WAITS = 5
 _PSEUDO_VARIABLE = re.compile(r"\$(HOME|USER|JOB_ID|JOB_NAME|HOSTNAME|TASK_ID)|^~(?=/|$)")
 
@@ -81,14 +84,23 @@ def _tail_as(owner: str, path: str, usual: str) -> dict[str, Any]:
     try:
         return dict(json.loads(read_as(Account.named(owner), read, _ROOT_WAITS)))
     except (OSError, KeyError, ValueError) as error:
-        return {"path": path, "text": None, "problem": str(error)}
+        return _unread(path, str(error))
 
 
 def _tail(path: str) -> dict[str, Any]:
     try:
-        return {"path": path, "text": read_tail(path, TAIL_BYTES).decode("utf-8", "replace"), "problem": None}
+        data = read_tail(path, _SCREEN_BYTES)
     except (OSError, ValueError) as error:
-        return {"path": path, "text": None, "problem": getattr(error, "strerror", None) or str(error)}
+        return _unread(path, getattr(error, "strerror", None) or str(error))
+    text = data.decode("utf-8", "replace")
+    if len(data) == _SCREEN_BYTES:  # It may begin in the middle of a control sequence.
+        text = re.sub(r"\A[^\r\n]{0,999}[\r\n]", "", text)
+    screen = on_a_screen("\n".join(text.split("\n")[-4 * _SCREEN_LINES :]), _SCREEN_LINES)
+    return {"path": path, "text": data[-TAIL_BYTES:].decode("utf-8", "replace"), "screen": screen, "problem": None}
+
+
+def _unread(path: str, problem: str) -> dict[str, Any]:
+    return {"path": path, "text": None, "screen": [], "problem": problem}
 
 
 def _home_of(user: str) -> str:

@@ -13,9 +13,8 @@ from sgetools.history.job import Job
 from sgetools.history.kept import read_run, read_submission
 from sgetools.history.sources import Sources
 from sgetools.history.use import Used, used_by
-from sgetools.records.progress import read_progress
 from sgetools.records.snapshots import read_snapshot
-from sgetools.views.job import usage
+from sgetools.views.job import memory, usage
 from sgetools.views.job.activity import activity_of
 from sgetools.views.job.allocation import slots_by_host
 from sgetools.views.job.files import output_paths, output_tails
@@ -31,6 +30,7 @@ class InDepth:
         self._sources, self._job, self._row, self._details = sources, job, row, job.details
         task = next(job.tasks()) if job.only_task or not job.is_array else None
         self._task = task.key.number if task else None
+        self._progress = job.progress_of(task) if task else None
         self._running = task.line if task and task.line and task.line.has_started else None
         self._ended = task.attempts[-1] if task and task.attempts and task.state in _WITH_AN_END else None
         self._reported = job.details.tasks.get(self._task or 0, TaskDetails()) if job.details else TaskDetails()
@@ -52,7 +52,6 @@ class InDepth:
     def parts(self) -> dict[str, Any]:
         job, row, details = self._job, self._row, self._details
         array_task = self._task if job.is_array else None
-        progress = read_progress(details.context, array_task) if details and self._task else None
         used = self._used()
         bars = usage.bars(used, row["requests"], row["slots"], self._complexes) if used else []
         names = (job.job_id, array_task, row["name"], row["owner"], row["host"] or "")
@@ -68,13 +67,13 @@ class InDepth:
                 for device in snapshot.get("devices", ())
                 if (device["job_id"], device["task_number"]) == (job.job_id, self._task)
             ],
-            "progress": progress and progress._asdict(),
+            "progress": self._progress and self._progress._asdict(),
             "time_left": self._time_left(bars),
-            "usage": [bar._asdict() for bar in bars],
+            "usage": [bar._asdict() for bar in self._as_the_verdict_has_them(bars)],
             "waste": self._waste(used, bars) if used else [],
             "processes": [process | {"host": seen["host"]} for seen in self._seen for process in seen["processes"]],
             **self._memory_over_time(),
-            "activity": activity_of(job, row["submission_time"]),
+            **activity_of(job, row["submission_time"]),
             "output": output_tails(paths, *names) if self._task and row["start_time"] and self._sources.cell else [],
         }
 
@@ -95,6 +94,21 @@ class InDepth:
                 max_vmem=max(entry.max_vmem, run.peak_vmem), max_rss=max(entry.max_rss, run.peak_rss)
             )
         return used_by(entry, self._job.parallel_entries)
+
+    def _as_the_verdict_has_them(self, bars: list[usage.Bar]) -> list[usage.Bar]:
+        """A limit on memory holds on each host, so the sum over a job's hosts does not show why it was killed."""
+        if not (bars and self._ended and memory.was_at_a_memory_limit(record := self._ended.record)):
+            return bars
+        verdict, spans_hosts = record.verdict, len(self._allocations) > 1
+        host = verdict.task_host or (record.host if spans_hosts else None)
+        samples = self._memory_by_host()[0].samples
+        seen = max((max(sample[1:]) for sample in samples), default=0) if host else bars[-1].used
+        if not (verdict.used or seen):
+            return bars[:-1]
+        return [
+            *bars[:-1],
+            usage.Bar("memory", "bytes", verdict.used or seen, verdict.limit_value, verdict.limit, host),
+        ]
 
     def _waste(self, used: Used, bars: list[usage.Bar]) -> list[str]:
         row, ended = self._row, self._ended
@@ -173,19 +187,19 @@ class InDepth:
         ]
 
     def _memory_over_time(self) -> dict[str, Any]:
-        """Return the master host's samples, as seconds, virtual and resident bytes, and the limit on them."""
-        own = next((job for job in self._seen if not job["pe_task_id"]), None)
-        if own:
-            return {"memory_samples": own["memory_samples"], "memory_limit": own["limits"].get("h_vmem")}
+        first, *_ = hosts = self._memory_by_host()
+        by_host = [each._asdict() for each in hosts if each.samples]
+        return {"memory_samples": first.samples, "memory_limit": first.limit, "memory_by_host": by_host}
+
+    def _memory_by_host(self) -> list[memory.HostMemory]:
+        """Return it for at least one host. The master host, or the one that ended the job, is first."""
+        if self._seen:
+            return memory.of_a_running_job(self._seen)
         row = self._row
-        is_on_one_host = len(row["hosts"]) == 1 and len(self._allocations) < 2
-        requested = (number(row["requests"].get("h_vmem")) * row["slots"] if is_on_one_host else 0) or None
+        slots = next(iter(self._allocations.values()), None) if len(self._allocations) > 1 else row["slots"]
+        is_one_share = len(row["hosts"]) == 1 or bool(self._task)
+        requested = (number(row["requests"].get("h_vmem")) * (slots or 0) if is_one_share else 0) or None
         if not self._ended:
-            return {"memory_samples": [], "memory_limit": requested}
-        record = self._ended.record
-        verdict, kept = record.verdict, self._run.memory_samples if self._run else ()
-        samples = [list(sample) for sample in record.samples or kept]
-        at_memory = (verdict.limit or "").endswith(("vmem", "rss", "data")) and not verdict.task_host
-        if samples and at_memory and verdict.used:  # execd's own last look, which the watcher may not have had.
-            samples.append([max(samples[-1][0], int(record.wallclock or 0)), int(verdict.used), samples[-1][2]])
-        return {"memory_samples": samples, "memory_limit": verdict.limit_value if at_memory else requested}
+            return [memory.HostMemory(row["host"], [], requested)]
+        kept = self._run.memory_samples if self._run else ()
+        return [memory.of_an_attempt(self._job, self._ended.record, kept, requested)]

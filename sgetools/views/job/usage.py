@@ -17,6 +17,8 @@ class Bar(NamedTuple):
     available: float | None
     request: str | None
     """The resource that `available` comes from."""
+    host: str | None = None
+    """Set where the amounts are one host's, of several."""
 
 
 def bars(used: Used, requests: Mapping[str, str], slots: int, complexes: Complexes) -> list[Bar]:

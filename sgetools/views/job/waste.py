@@ -114,7 +114,7 @@ class Waste:
         return TIME_MARGIN * self.longest(slots)
 
     def _less_memory(self, slots: int) -> dict[str, float]:
-        used, (_, _, peak, available, name) = self._used, self._memory
+        used, (_, _, peak, available, name, _) = self._used, self._memory
         # Virtual memory is sampled. If the kernel counted more that was resident, the samples missed the peak.
         was_missed = name not in RESIDENT and (not used.vmem or used.rss > max(used.vmem, SMALLEST_TELLING))
         if not (name and peak and available and available >= max(4 * peak, 1 << 30)) or was_missed:
@@ -122,7 +122,7 @@ class Waste:
         return with_its_soft_limit(name, enough_memory(peak, self._share(name, slots)), self.requests)
 
     def _less_time(self, slots: int) -> dict[str, float]:
-        _, _, _, available, name = self._clock
+        available, name = self._clock.available, self._clock.request
         if not (name and available and available >= max(8 * self._safe_time(slots), 3600)):
             return {}
         return with_its_soft_limit(name, enough_time(self.longest(slots)), self.requests)

@@ -11,6 +11,7 @@ from sgetools.settings.consumables import require_consumables
 from sgetools.settings.file import MAX_BYTES
 from sgetools.settings.loading import load_settings
 from sgetools.system.files import read_if_present, read_tail
+from sgetools.views.privacy import public_log_line
 
 QMASTER = "qmaster"
 _LOG_BYTES, _LOG_LINES = 1 << 17, 300
@@ -60,8 +61,9 @@ def log_tail(sources: Sources, name: str) -> dict[str, Any]:
     except OSError as error:
         return {"name": name, "path": path, "problem": f"You cannot read it from this host: {error}", "lines": []}
     texts = data.decode("utf-8", "replace").split("\n")[len(data) == _LOG_BYTES :]
+    shown = str if sources.may_see_all_of("") else public_log_line
     lines = [
-        {"level": message.level if (message := parse_message(text)) else "", "text": text}
+        {"level": message.level if (message := parse_message(text)) else "", "text": shown(text)}
         for text in reversed(texts[-_LOG_LINES:])
         if text
     ]

@@ -15,15 +15,14 @@ from sgetools.history.queue import Queue
 from sgetools.history.sources import Sources
 from sgetools.views.health import TROUBLED
 from sgetools.views.hosts import describe_hosts
-from sgetools.views.jobs import rows_of
 from sgetools.views.page.abort_history import DAY, HISTORY_DAYS
+from sgetools.views.page.job_tables import TABLES, Tables, into_tables, rows_with_all_hosts
 from sgetools.views.rows import Row
 from sgetools.views.waiting.reasons import Waiting
 from sgetools.views.waiting.summary import standings_of, summarise, with_its_standing
 
 _SCHEDULING = ("seq_no", "qtype", "pe_list", "h_rt", "h_vmem")
 _HEALTH = ("host", "health", "health_since", "health_reason")
-TABLES = ("running", "pending", "completed", "older")
 
 
 class Cluster(NamedTuple):
@@ -32,8 +31,7 @@ class Cluster(NamedTuple):
     hosts: list[Row]
     consumables: list[Row]
     queues: list[Row]
-    jobs: dict[str, list[Row]]
-    """By the names in TABLES."""
+    jobs: Tables
     waiting: dict[str, Any]
 
 
@@ -43,21 +41,23 @@ def describe_cluster(sources: Sources, queue: Queue) -> Cluster:
     spans, is_cut = latest_spans(sources)  # A job before them is still found by its number.
     begins = [sources.accounting.time_at(span) for span in spans]
     since = min(begins) if begins and is_cut else min([time.time() - HISTORY_DAYS * DAY, *begins])
-    rows = list(rows_of(read_spans(sources, queue, spans, since), queue))
+    rows = list(rows_with_all_hosts(sources, read_spans(sources, queue, spans, since), queue))
     standings = standings_of(waiting := Waiting(sources), queue.listed)
-    rows = [with_its_standing(row, standings) for row in rows]
-    jobs: dict[str, list[Row]] = {name: [] for name in TABLES}
-    recently = time.time() - DAY
-    for row in rows:
-        if row["state"] in ("failed", "completed", "unknown"):
-            jobs["completed" if (row["end_time"] or 0) >= recently else "older"].append(row)
-        else:
-            jobs["running" if row["state"] in ("running", "suspended") else "pending"].append(row)
-    summary = _summary(hosts) | {name: len(jobs[name]) for name in TABLES} | {"older_jobs_are_left_out": is_cut}
+    jobs = into_tables(rows := [with_its_standing(row, standings) for row in rows])
+    summary = _summary(hosts) | {name: len(jobs[name]) for name in TABLES} | _tasks(jobs)
+    summary |= {"older_jobs_are_left_out": is_cut, "jobs_since": int(since) if is_cut else None}
     summary["total_submissions"] = max([0, *(row["job_id"] for row in rows), *sources.qmaster.just_finished()])
     consumables = [row for row in described["resources"] if row["capacity"] is not None and row["name"] != "slots"]
     queues = _queues(sources, hosts, queue)
     return Cluster(_cell(sources), summary, hosts, consumables, queues, jobs, summarise(waiting, standings))
+
+
+def _tasks(jobs: Tables) -> dict[str, Any]:
+    """Return the tasks in the queue by state, as `qstat -g d` lists them. A job that is no array is one task."""
+    counts: Counter[str] = Counter()
+    for row in {row["job_id"]: row for row in (*jobs["running"], *jobs["pending"])}.values():
+        counts.update(row["task_states"])
+    return {"tasks": {state: counts[state] for state in ("running", "suspended", "pending", "held", "error")}}
 
 
 def _cell(sources: Sources) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,11 +14,14 @@ from sgetools.gridengine.job_details import JobDetails
 from sgetools.gridengine.job_list import ListedJob
 from sgetools.gridengine.reservations import Reservation
 from sgetools.history.qmaster import Qmaster
-from sgetools.history.queue import Queue, outline, read_queue
+from sgetools.history.queue import Queue, by_job, outline, read_queue
 from sgetools.history.sources import Sources
+from sgetools.records.snapshots import Snapshot, read_snapshots
+from sgetools.views.page import from_watchers
 
 # What seldom changes, and takes a request for each queue or host.
 _SETTINGS_EVERY = 300
+_LOOK_AGAIN, _LOOKS_WAIT = 1, 3
 
 
 class _Settings(NamedTuple):
@@ -33,20 +37,67 @@ class RememberedQmaster(Qmaster):
 
     def __init__(self, sources: Sources, wanted: Sequence[int], before: RememberedQmaster | None) -> None:
         super().__init__(None, sources.note)
-        live = sources.qmaster
+        live, self.asked_at = sources.qmaster, time.time()
         self._managers = live.managers()
         self.queue: Queue = read_queue(live, also=wanted)
         self._allocations, self._hosts, self._instances = live.allocations(), live.hosts(), live.queue_instances()
         self._complexes, self._just_finished = live.complexes(), live.just_finished()
-        is_held = any(line.state == "held" for job in wanted for line in self.queue.listed.get(job, ()))
-        self._held = live.held() if is_held else {}
+        self._held = live.held() if any(map(self._is_held, wanted)) else {}
         self._settings: _Settings = before._settings if before else _Settings()
         if not self._settings.configuration or time.monotonic() - self._settings.taken > _SETTINGS_EVERY:
             inventory = live.inventory() or Inventory()
             settings = live.configuration(), live.scheduler(), inventory, capacities_of(inventory.hosts)
-            self._settings = _Settings(time.monotonic(), *settings)
+            self._settings = self._settings if live.is_away else _Settings(time.monotonic(), *settings)
         self._reservations = live.reservations()
         self.is_away = live.is_away
+        self._looked_at: dict[int, float] = {}
+        self._looking, self._may_look = threading.Lock(), not self.is_away
+        if self.is_away:
+            self._stand_in(read_snapshots(sources.store) if sources.store else [], before)
+
+    def _stand_in(self, snapshots: Sequence[Snapshot], before: RememberedQmaster | None) -> None:
+        """Answer from the watchers' snapshots, and from the last round where nothing is likely to have changed."""
+        self.queue = Queue(by_job(from_watchers.running_jobs(snapshots)), {}, set())
+        self._allocations, self._instances = from_watchers.shares(snapshots), []
+        names = [*(host.name for host in (before._hosts if before else ())), *(each["host"] for each in snapshots)]
+        self._hosts = [Host(name, "", 0, None, 0, 0) for name in dict.fromkeys(names)]
+        if before:
+            self._managers, self._complexes = before._managers, before._complexes
+
+    def catch_up_with(self, job_id: int, live: Qmaster) -> None:
+        """Ask about a job that the round has missed or only listed. One that is not in the queue may soon be."""
+        if self._lacks(job_id) and self._looking.acquire(timeout=_LOOKS_WAIT):
+            try:
+                if self._lacks(job_id):
+                    self._look_at(job_id, live)
+            finally:
+                self._looking.release()
+
+    def _lacks(self, job_id: int) -> bool:
+        is_known = job_id in self.queue.details and (self._held or not self._is_held(job_id))
+        return self._may_look and not is_known and time.time() - self._looked_at.get(job_id, 0) > _LOOK_AGAIN
+
+    def _look_at(self, job_id: int, live: Qmaster) -> None:
+        queue, began = self.queue, time.time()
+        if job_id not in queue.details and (details := live.details([job_id]).get(job_id)):
+            lines = live.lines_of(details)
+            if any(line.pe for line in lines):
+                self._allocations = live.allocations()
+            elif job_id not in queue.listed:
+                self._allocations = [*self._allocations, *(line for line in lines if line.has_started)]
+            if lines:
+                self.queue = Queue(queue.listed | {job_id: lines}, queue.details | {job_id: details}, queue.deferred)
+        if job_id not in queue.details:
+            self._looked_at[job_id] = began
+        if self._is_held(job_id):
+            self._held = live.held()
+        self._may_look = not live.is_away
+
+    def _is_held(self, job_id: int) -> bool:
+        return any(line.state == "held" for line in self.queue.listed.get(job_id, ()))
+
+    def listed_at(self, job_id: int) -> float | None:
+        return self._looked_at.get(job_id, self.asked_at)
 
     def jobs(self, owners: Sequence[str] = ()) -> list[ListedJob]:
         return [line for lines in self.queue.listed.values() for line in lines if not owners or line.owner in owners]
