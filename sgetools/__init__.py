@@ -1,3 +1,3 @@
 """Granted resources, abort reasons and job views for Grid Engine clusters."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

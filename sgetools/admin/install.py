@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import stat
 import time
 from collections.abc import Callable
 from functools import partial
@@ -17,7 +18,7 @@ from sgetools.gridengine import qconf
 from sgetools.gridengine.cell import Cell
 from sgetools.home.complex_cache import current_complexes
 from sgetools.home.host_groups import refresh_groups
-from sgetools.home.installation import write_installation
+from sgetools.home.installation import dump_installation, write_installation
 from sgetools.settings.loading import load_settings
 from sgetools.settings.markers import mark_jsv_needs, mark_prolog_needs
 from sgetools.system.files import remove_if_present, write_atomically
@@ -28,20 +29,19 @@ AnnounceWait = Callable[[float, str], object]
 
 
 def install(plan: Plan, announce_wait: AnnounceWait) -> None:
-    cell, home, installation = plan.cell, plan.home, plan.installation
-    admin, scripts = admin_of(cell), installation.scripts
+    cell, home = plan.cell, plan.home
+    admin, scripts = admin_of(cell), plan.installation.scripts
     if os.getuid() not in (0, admin.uid):
         raise SgetoolsError("run this as root or as the cell's admin user, who will own the files.")
     os.umask(0o022)
     code, first_settings = deploy.read_code(), deploy.shipped_file("sgetools.toml")
     library = deploy.library_path(scripts, code)
-    programs = {"env": Path(plan.launcher_source).read_bytes()} if plan.launcher_source else {}
-    programs |= deploy.entry_scripts(installation, home, library)
+    files = _outdated_files(plan, library)
     for directory in {home.path, scripts}:
         deploy.make_directory_for(directory, admin)
     with contextlib.ExitStack() as undo:
         with acting_as(admin):
-            for path in (home.installation, *(f"{scripts}/{name}" for name in programs)):
+            for path in files:
                 undo.callback(_put_back, path, Path(path).read_bytes() if os.path.exists(path) else None, admin)
             deploy.prepare_home(home, first_settings)
             deploy.deploy_library(library, code)
@@ -49,9 +49,8 @@ def install(plan: Plan, announce_wait: AnnounceWait) -> None:
             mark_prolog_needs(settings := load_settings(home), home)
             mark_jsv_needs(settings, home)
             # Before the cell is changed, so that `uninstall` can clean up even after a power cut.
-            write_installation(home, installation)
-            for name, content in programs.items():
-                write_atomically(f"{scripts}/{name}", content, mode=0o755)
+            for path, content in files.items():
+                write_atomically(path, content, mode=_mode_of(path))
         for_execd = (change for change in reversed(plan.changes) if change.attribute in ("shepherd_cmd", "load_sensor"))
         last_for_execd = next(for_execd, None)
         for change in plan.changes:
@@ -65,6 +64,30 @@ def install(plan: Plan, announce_wait: AnnounceWait) -> None:
     with acting_as(admin):
         refresh_groups(home)
         deploy.remove_old_libraries(library)
+
+
+def files_to_write(plan: Plan) -> list[str]:
+    """Return the paths that `install` would make or replace. Its caches are not among them."""
+    library = deploy.library_path(plan.installation.scripts, deploy.read_code())
+    missing = (path for path in (plan.home.settings, plan.home.key, library) if not os.path.exists(path))
+    return [*missing, *_outdated_files(plan, library)]
+
+
+def _outdated_files(plan: Plan, library: str) -> dict[str, bytes]:
+    """Return the install's state and the programs by path, without those that are already so."""
+    programs = {"env": Path(plan.launcher_source).read_bytes()} if plan.launcher_source else {}
+    programs |= deploy.entry_scripts(plan.installation, plan.home, library)
+    files = {plan.home.installation: dump_installation(plan.installation)}
+    files |= {f"{plan.installation.scripts}/{name}": content for name, content in programs.items()}
+    return {path: content for path, content in files.items() if not _is_so(Path(path), content)}
+
+
+def _is_so(path: Path, content: bytes) -> bool:
+    return path.is_file() and stat.S_IMODE(path.stat().st_mode) == _mode_of(str(path)) and path.read_bytes() == content
+
+
+def _mode_of(path: str) -> int:
+    return 0o644 if path.endswith(".json") else 0o755
 
 
 def uninstall(plan: Plan, announce_wait: AnnounceWait) -> None:
@@ -90,9 +113,8 @@ def _change(cell: Cell, change: Change, undo: contextlib.ExitStack, announce_wai
 
 def _put_back(path: str, content: bytes | None, admin: Account) -> None:
     """A new entry script stays, because a job may have started with it in the meantime."""
-    is_state = path.endswith(".json")
     with acting_as(admin):
         if content is not None:
-            write_atomically(path, content, mode=0o644 if is_state else 0o755)
-        elif is_state:
+            write_atomically(path, content, mode=_mode_of(path))
+        elif path.endswith(".json"):
             remove_if_present(path)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import os
+from functools import partial
 
 import click
 
-from sgetools.admin.install import install
+from sgetools.admin.install import files_to_write, install
 from sgetools.admin.plan import Options, Plan, plan_install
 from sgetools.cli.main import exit_on_termination
 from sgetools.cli.terminal import styled, warn
@@ -32,6 +34,7 @@ dry_run_option = click.option("--dry-run", "-n", is_flag=True, help="Show the ch
     type=click.Path(exists=True, dir_okay=False, executable=True),
     help="A statically linked env, for engines that pass loader variables to root.",
 )
+@click.option("--json", "as_json", is_flag=True, help="Print the changes as JSON. It needs --dry-run or --yes.")
 def command(
     yes: bool,
     dry_run: bool,
@@ -42,23 +45,35 @@ def command(
     health: bool | None,
     scripts_dir: str | None,
     env_program: str | None,
+    as_json: bool,
 ) -> None:
     """Set the cell's JSV and the queues' prolog and epilog. The site's own keep running. Run it again to upgrade."""
+    if as_json and not (yes or dry_run):
+        raise click.UsageError("--json asks nothing, so it needs --dry-run or --yes.")
     names = [name for option in queues for name in option.split(",")]
     scripts, env = (path and os.path.abspath(path) for path in (scripts_dir, env_program))
     plan = plan_install(
         Cell.from_environment(), Home.from_environment(), Options(names, jsv, scripts, env, epilog, mailer, health)
     )
+    files = files_to_write(plan)
+    is_new = bool(files or plan.changes)
+    if as_json:
+        if not dry_run:
+            exit_on_termination(1)
+            install(plan, partial(announce_wait, err=True))
+        changes = [change._asdict() for change in plan.changes]
+        said = {"changed": is_new, "changes": changes, "files": files, "home": plan.home.path}
+        click.echo(json.dumps(said | {"warnings": plan.warnings, "differences": plan.differences}))
+        return
     click.echo(printable(f"Files go to {plan.home.path}, and are run with {plan.installation.python}."))
     if agree(plan, yes, dry_run):
         install(plan, announce_wait)
-        click.echo(
-            "Installed. Now start or restart `sgetools watch` on each execution host, and run `sgetools doctor`."
-        )
+        next_steps = "Now start or restart `sgetools watch` on each execution host, and run `sgetools doctor`."
+        click.echo(f"Installed. {next_steps}" if is_new else "Installed already. Nothing has changed.")
 
 
-def announce_wait(seconds: float, purpose: str) -> None:
-    click.echo(f"Waiting up to {seconds:.0f} s for {purpose}.")
+def announce_wait(seconds: float, purpose: str, *, err: bool = False) -> None:
+    click.echo(f"Waiting up to {seconds:.0f} s for {purpose}.", err=err)
 
 
 def agree(plan: Plan, yes: bool, dry_run: bool) -> bool:

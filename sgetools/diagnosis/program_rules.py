@@ -13,6 +13,8 @@ from sgetools.gridengine.values import format_bytes
 
 STACK_RLIMITS = ("h_stack", "s_stack")
 _MEMORY_RLIMITS = (*VMEM_LIMITS, "h_data", "s_data")
+# Under systemd, Open Cluster Scheduler gives a job's scope the lower of these.
+_MEMORY_MAX = ("h_rss", "h_vmem")
 _FILE_RLIMITS = ("h_fsize", "s_fsize")
 # Address space beside its heap: the class space and the code cache, and a malloc arena for each of its own threads.
 _JVM_RESERVES, _JVM_PER_CORE = 1536 << 20, 64 << 20
@@ -57,9 +59,14 @@ def out_of_memory(evidence: Evidence) -> Verdict | None:
     kill, usage = evidence.oom_kill, evidence.usage
     if not (kill.text and usage and (kill.certain or evidence.died_of(SIGKILL))):
         return None
-    message = f"Ended{after(evidence)} because the kernel ran out of memory and killed a process of it."
-    confidence = OBSERVED if kill.certain and evidence.died_of(SIGKILL) else INFERRED
-    return Verdict("out_of_memory", confidence, message, f"kernel: {kill.text}")
+    confidence, proof = OBSERVED if kill.certain and evidence.died_of(SIGKILL) else INFERRED, f"kernel: {kill.text}"
+    full = kill.full_cgroup.rpartition("/")[2]
+    if full and full == evidence.attempt.cgroup and (lowest := _lowest(evidence, _MEMORY_MAX)):
+        return killed_at(evidence, *lowest, None, confidence, proof)
+    what = (
+        f"the cgroup {full} reached its limit on memory, and the kernel" if full else "the kernel ran out of memory and"
+    )
+    return Verdict("out_of_memory", confidence, f"Ended{after(evidence)} because {what} killed a process of it.", proof)
 
 
 def cpu_limit_by_the_kernel(evidence: Evidence) -> Verdict | None:

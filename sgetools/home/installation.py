@@ -74,8 +74,12 @@ def read_installation(home: Home) -> Installation:
 
 
 def write_installation(home: Home, installation: Installation) -> None:
+    write_atomically(home.installation, dump_installation(installation))
+
+
+def dump_installation(installation: Installation) -> bytes:
     settings = [setting._asdict() for setting in installation.settings]
     defaults = Installation._field_defaults
     fields = {name: value for name, value in installation._asdict().items() if value != defaults.get(name)}
     stored = {"format": FORMAT} | fields | {"settings": settings}
-    write_atomically(home.installation, json.dumps(stored, indent=1).encode())
+    return json.dumps(stored, indent=1).encode()

@@ -41,7 +41,7 @@ def run_task(context: HookContext) -> int:
         holder = share_lease(job, notes.owner).name
         more = _among(lines, DEADLINE_VARIABLE, REASON_FILE_VARIABLE)  # Only the master host knows them.
         more |= {SHORTAGE_VARIABLE: printable(notes.refusal)} if notes.refusal else {}
-    if context.settings.devices:
+    if any(notes.provided.get(kind.variables[0], kind.none) != kind.none for kind in context.settings.devices):
         devices = Devices(context.node, context.settings.devices, spool.host)
         devices.let_in(new_lease(spool, notes.owner, context.shepherd), holder)
     set_variables(spool, lines, context.settings.blanks | more | notes.variables(job))

@@ -15,6 +15,7 @@ from sgetools.node.leases import (
     Lease,
     dead_among,
     has_holder,
+    lease_path,
     read_lease,
     read_leases,
     without_processes,
@@ -88,13 +89,12 @@ class Devices:
 
     def let_in(self, task: Lease, job: str) -> None:
         """Have a parallel task hold what its job holds, so that nothing is taken back while a process of it lives."""
-        if (lease := read_lease(self._node.device_leases, job)) and lease.held:
-            with locked(self._node.device_lock):
-                self._drop_the_dead()
-                if not read_lease(self._node.device_leases, job):
-                    raise Refusal("its job has ended", requeue=False)
-                write_lease(self._node.device_leases, task._replace(held=lease.held))
-                self._set_permissions(strict=False)
+        with locked(self._node.device_lock):
+            self._drop_the_dead()
+            if not (lease := read_lease(self._node.device_leases, job)):
+                raise Refusal("its job has ended", requeue=False)
+            write_lease(self._node.device_leases, task._replace(held=lease.held))
+            self._set_permissions(strict=False)
 
     def release(self, spool: JobSpool) -> None:
         """Take back a job's devices. If processes of it live on, they are reclaimed when those have ended."""
@@ -156,7 +156,7 @@ class Devices:
 
     def _drop(self, leases: list[Lease]) -> None:
         for lease in leases:
-            remove_if_present(f"{self._node.device_leases}/{lease.name}")
+            remove_if_present(lease_path(self._node.device_leases, lease.name))
         if leases:
             self._set_permissions(strict=False)
 

@@ -102,7 +102,7 @@ def _with_output(spool: JobSpool, evidence: Evidence, settings: Settings) -> Evi
 
 def _with_kernel_log(evidence: Evidence, path: str) -> Evidence:
     attempt, usage = evidence.attempt, evidence.usage
-    if not (usage and (events := read_kernel_events(path))):
+    if not (usage and (events := read_kernel_events(path, usage.start_time))):
         return evidence
     try:
         uid = pwd.getpwnam(attempt.owner).pw_uid

@@ -15,6 +15,8 @@ from sgetools.system.text import decode, encode
 
 # A process's start is known to a clock tick, and the clock may be set while a job runs.
 _CLOCK_TICK, _CLOCK_SLACK = 0.02, 2
+# Shares lie apart, since a watcher of release 0.1 takes a lease with no shepherd for a dead job's.
+_SHARES = "-of-shares"
 SHARE_LOCK = "sgetools.lock"
 """In a job's directory on a host that is not its master. Its time tells the attempts of a rerun job apart."""
 
@@ -63,22 +65,30 @@ def has_holder(node: NodeState, lease: Lease) -> bool:
     return shepherd_is_alive(pid) if (pid := shepherd_in(lease.name)) else share_lasts(node, lease)
 
 
+def lease_path(directory: str, name: str) -> str:
+    return f"{directory if shepherd_in(name) else directory + _SHARES}/{name}"
+
+
+def lease_names(directory: str) -> list[str]:
+    return list_unique_names(directory) + list_unique_names(directory + _SHARES)
+
+
 def write_lease(directory: str, lease: Lease) -> None:
-    os.makedirs(directory, exist_ok=True)
+    os.makedirs(os.path.dirname(path := lease_path(directory, lease.name)), exist_ok=True)
     lines = (lease.boot, str(lease.group), lease.owner, *lease.held)
-    write_atomically(f"{directory}/{lease.name}", encode("\n".join(lines)), mode=0o600)
+    write_atomically(path, encode("\n".join(lines)), mode=0o600)
 
 
 def read_lease(directory: str, name: str) -> Lease | None:
-    lines = decode(read_if_present(f"{directory}/{name}", 1 << 20)).split("\n")
+    lines = decode(read_if_present(path := lease_path(directory, name), 1 << 20)).split("\n")
     if len(lines) >= 3 and lines[1].isascii() and lines[1].isdigit():
         return Lease(name, lines[0], int(lines[1]), lines[2], tuple(lines[3:]))
     # A power cut leaves an empty file, which then dates from another boot.
-    return Lease(name, "", 0, "", ()) if os.path.exists(f"{directory}/{name}") else None
+    return Lease(name, "", 0, "", ()) if os.path.exists(path) else None
 
 
 def read_leases(directory: str, prefix: str = "") -> list[Lease]:
-    names = (name for name in list_unique_names(directory) if name.startswith(prefix))
+    names = (name for name in lease_names(directory) if name.startswith(prefix))
     return list(filter(None, (read_lease(directory, name) for name in names)))
 
 

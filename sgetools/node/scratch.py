@@ -8,11 +8,11 @@ import os
 import select
 import stat
 
-from sgetools.gridengine.spool import JobSpool, list_unique_names, shepherd_in
+from sgetools.gridengine.spool import JobSpool, shepherd_in
 from sgetools.gridengine.values import format_plain
 from sgetools.home.places import NodeState
 from sgetools.node import judged
-from sgetools.node.leases import Lease, dead_among, read_lease, write_lease
+from sgetools.node.leases import Lease, dead_among, lease_names, lease_path, read_lease, write_lease
 from sgetools.node.refusal import Refusal
 from sgetools.node.suspects import SCRATCH, Suspect
 from sgetools.settings.hook_work import ScratchSettings
@@ -64,7 +64,7 @@ def check_root(root: str) -> None:
 def release_scratch(settings: ScratchSettings | None, node: NodeState, spool: JobSpool) -> None:
     """Remove the job's scratch directory, and for a host without a watcher those of dead jobs too."""
     own, is_watched = spool.unique_name, judged.watcher_silence(node) < judged.WATCHER_IS_GONE
-    names = list_unique_names(node.scratch_leases)
+    names = lease_names(node.scratch_leases)
     names = [name for name in names if name == own or not (is_watched or _has_shepherd(name))]
     leases = list(filter(None, (read_lease(node.scratch_leases, name) for name in names)))
     if doomed := [lease for lease in leases if lease.name == own] + dead_among(node, leases):
@@ -87,15 +87,15 @@ def _remove_in_the_background(settings: ScratchSettings | None, node: NodeState,
 
 def remove_scratch(settings: ScratchSettings | None, node: NodeState, lease: Lease) -> None:
     """Remove a scratch directory and its lease. Raises OSError if something is left, and keeps the lease."""
-    lease_path = f"{node.scratch_leases}/{lease.name}"
-    with contextlib.suppress(FileNotFoundError, BlockingIOError), open(lease_path, "r+b") as file:
+    path = lease_path(node.scratch_leases, lease.name)
+    with contextlib.suppress(FileNotFoundError, BlockingIOError), open(path, "r+b") as file:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Else someone is at it already.
         job, task = lease.task
         if len(lease.held) == 2 and os.path.basename(lease.held[0]).startswith(f"{job}.{task}."):  # Else it is damaged.
             with acting_as(ROOT):
                 _run(settings.release_command if settings and os.path.lexists(lease.held[0]) else (), lease)
                 _remove_tree(lease.held[0], lease.owner)
-        remove_if_present(lease_path)
+        remove_if_present(path)
 
 
 def _remove_tree(path: str, owner: str) -> None:

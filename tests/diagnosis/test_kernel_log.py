@@ -3,7 +3,15 @@
 
 import pytest
 
-from sgetools.diagnosis.kernel_log import OOM_KILL, STACK_FAULT, Suspect, match_event, parse_kernel_log
+from sgetools.diagnosis.kernel_log import (
+    OOM_KILL,
+    STACK_FAULT,
+    Suspect,
+    boot_time_in,
+    clock_line,
+    match_event,
+    parse_kernel_log,
+)
 
 KERNEL_LOG = """\
 4,1811,5000100000,-;python3 invoked oom-killer: gfp_mask=0xcc0(GFP_KERNEL), order=0, oom_score_adj=0
@@ -39,3 +47,14 @@ Mar  3 10:00:00 node1 kernel: [ 6000.123456] Killed process 77 (R), UID 1002, to
 def test_kernel_lines_are_matched_to_their_own_job(kind, job, certain):
     match = match_event(list(parse_kernel_log(KERNEL_LOG, booted=0)), kind, job)
     assert (match.certain if match.text else None) == certain
+
+
+def test_the_cgroup_that_was_full_is_told_from_the_host():
+    host_wide = KERNEL_LOG.replace("oom_memcg=/ocs.slice/ocs.7.scope", "global_oom")
+    events = (next(parse_kernel_log(text, 0)) for text in (KERNEL_LOG, host_wide))
+    assert [event[4::2] for event in events] == [("/ocs.slice/ocs.7.scope",) * 2, ("/ocs.slice/ocs.7.scope", "")]
+
+
+def test_only_a_recent_line_of_ours_sets_the_logs_clock():
+    text = f"{KERNEL_LOG}15,1904,9000000000,-;{clock_line(10_040)}\n6,1905,9100000000,-;x[1]: {clock_line(99_999)}\n"
+    assert [boot_time_in(text, 10_000), boot_time_in(text, 10_041), boot_time_in(KERNEL_LOG, 1)] == [1040, None, None]

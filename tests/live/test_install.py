@@ -57,6 +57,24 @@ def test_a_dry_run_and_a_no_change_nothing(site):
     assert configuration(site) == before and not site.home.exists()
 
 
+def test_json_says_what_changes_and_a_second_install_changes_nothing(site):
+    def files():
+        stats = {path: path.stat() for path in (*site.home.iterdir(), site.home / "state/install.json")}
+        return {path: (each.st_ino, each.st_mtime_ns) for path, each in stats.items() if path.is_file()}
+
+    planned = site.json("install", "--dry-run", user=site.superuser)
+    assert planned["changed"] and str(site.home / "prolog") in planned["files"] and not site.home.exists()
+    assert ("own.q", "prolog") in {(change["queue"], change["attribute"]) for change in planned["changes"]}
+    assert site.json("install", "--yes", user=site.superuser) == planned
+    before = configuration(site), files()
+    again = site.json("install", "--yes", user=site.superuser)
+    assert (again["changed"], again["changes"], again["files"]) == (False, [], [])
+    assert (configuration(site), files()) == before
+    (site.home / "epilog").chmod(0o644)
+    assert site.json("install", "--yes", user=site.superuser)["files"] == [str(site.home / "epilog")]
+    assert "Nothing has changed" in site.install().stdout and "needs --dry-run" in site.said("install", "--json")[1]
+
+
 def test_a_failure_half_way_undoes_itself(site):
     before = configuration(site)
     with site.wrapped_clients('case "$*" in -Mq*own.q) echo denied >&2; exit 1 ;; esac'):

@@ -34,7 +34,7 @@ def test_a_job_opens_as_soon_as_it_is_submitted(site, page, visit):
     for options, said in (
         ("-h", "Held by qhold"),
         ("-h -t 1-3", "3 held"),
-        ("-l h_vmem=900T,scratch=900000G", "never"),
+        ("-l gpu=9", "never"),
     ):
         assert visit(site.submit("sleep 99", options)) == 200 and said in page.inner_text("main")
     visit(site.finish(site.submit("true")))

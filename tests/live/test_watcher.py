@@ -3,13 +3,14 @@
 import contextlib
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
 import time
 
 import pytest
-from support import CHECKOUT, SGETOOLS, Site, key_values, needs_root, python, wait_until
+from support import SGETOOLS, Site, key_values, needs_root, python, wait_until
 
 from sgetools.sandbox.tour import start_watcher
 
@@ -217,10 +218,10 @@ def test_old_records_are_pruned_only_when_that_is_set(site):
 
 @pytest.mark.spoils_the_cell
 def test_the_systemd_units_command_finds_its_way_without_qmaster(site):
-    unit = key_values((CHECKOUT / "examples/sgetools-watch.service").read_text())
+    unit = key_values(site.sgetools("watch", "--unit").stdout)
     assert unit["Restart"] == "always"
     site.watcher.stop()
     site.stop_qmaster()
     stopped = time.time()
-    site.spawn(["/usr/local/bin/sgetools", *unit["ExecStart"].split()[1:]])
+    site.spawn(["env", "-i", *shlex.split(unit["Environment"]), *shlex.split(unit["ExecStart"])])
     wait_until(lambda: snapshot(site)["time"] > stopped, "a heartbeat")
