@@ -75,3 +75,11 @@ def test_no_call_that_a_python_built_for_old_linux_lacks():
     lacking = {"memfd_create", "pidfd_open", "pidfd_send_signal", "copy_file_range", "getrandom", "setns", "eventfd"}
     nodes = (node for path in CHECKOUT.glob("sgetools/**/*.py") for node in ast.walk(ast.parse(path.read_text())))
     assert {node.attr for node in nodes if isinstance(node, ast.Attribute)} & lacking == set()
+
+
+def test_no_assignment_in_a_subscript_which_python_3_9_cannot_parse():
+    """Neither ruff nor `ast.parse` for that version objects to it."""
+    nodes = (
+        (path, node) for path in CHECKOUT.glob("sgetools/**/*.py") for node in ast.walk(ast.parse(path.read_text()))
+    )
+    assert [path for path, node in nodes if isinstance(getattr(node, "slice", None), ast.NamedExpr)] == []

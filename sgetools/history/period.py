@@ -67,7 +67,8 @@ def search_period(
     pieces, found, reached, size, count = [piece for span in spans for piece in pieces_of(span)], set(), 0.0, 0, 0
     unread = len(pieces)
     while unread and not reached:
-        piece = pieces[unread := unread - 1]
+        unread -= 1
+        piece = pieces[unread]
         entries = [entry for entry in read_entries(sources, [piece]) if not before or entry.time < before]
         own = [entry.job_id for entry in entries if wanted(entry)]
         found.update(own)

@@ -87,7 +87,8 @@ class Remedies:
         """Return them to the job's owner alone, whose own process reads them."""
         if not (record.output_file and self._sources.caller == record.owner):
             return ()
-        self._shown[kind := (record.job_id, record.outcome, record.verdict.signature)] += 1
+        kind = record.job_id, record.outcome, record.verdict.signature
+        self._shown[kind] += 1
         if self._shown[kind] > _MOST_ALIKE_WITH_LINES:
             return ()
         offset = int(record.output_offset or 0)

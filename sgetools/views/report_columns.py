@@ -58,7 +58,7 @@ def group_names(by: Sequence[str], row: Row) -> list[str]:
 def without_figures(total: Row) -> str:
     """Return a sentence on the jobs that have no usable figure, or nothing."""
     names = {"cpu": "CPU", "memory": "memory", "time": "time", "gpu": "their GPUs"}
-    counts = [f"{total[key]} for {word}" for name, word in names.items() if total[key := f"jobs_without_{name}"]]
+    counts = [f"{count} for {word}" for name, word in names.items() if (count := total[f"jobs_without_{name}"])]
     return f"Jobs with no request or no usable figure: {', '.join(counts)}." * bool(counts)
 
 

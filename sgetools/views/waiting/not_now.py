@@ -156,7 +156,8 @@ class NotNow:
 
         low, high = 0, len(ends)
         while low < high:
-            low, high = (low, middle) if has_room_at(ends[middle := (low + high) // 2]) else (middle + 1, high)
+            middle = (low + high) // 2
+            low, high = (low, middle) if has_room_at(ends[middle]) else (middle + 1, high)
         waits_for_load = not self._offer.changing_loads.isdisjoint(request.asked)
         return max(time.time(), ends[low]) if low < len(ends) and not waits_for_load else None
 
