@@ -57,6 +57,8 @@ with Site() as site:
         for name in hooks:
             show(f"{name}{label}", 1000 * took[name], "ms")
             judge(f"{name}{label} / bare Python", took[name] / took["bare"], 5)
+        if not label:
+            judge("prolog and epilog / bare Python", (took["prolog"] + took["epilog"]) / took["bare"], 4)
     assert "SGE_GRANTED_scratch=94489280512" in (succeeded / "environment").read_text()
     (killed / "abort_reason").unlink()  # With its shepherd gone none is written again, so each round judges afresh.
     small = medians(site, bare | {"abort": hooks["epilog"]}, 30, cwd=killed)

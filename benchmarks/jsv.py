@@ -55,5 +55,7 @@ with contextlib.ExitStack() as stack:
         judge(f"{name} / no JSV", median[name] / median["no JSV"], 1.2)
         new = statistics.median(first_seen[name]) / statistics.median(first_seen["no JSV"])
         judge(f"{name} / no JSV, each job with another request", new, 1.2)
+        busy = statistics.median(rates["no JSV"]) / statistics.median(rates[name])
+        judge(f"{name} / no JSV, time for 4 clients' submissions", busy, 1 / 0.7)
         judge(f"{name} / Perl", median[name] / median["Perl"], 0.5)
 conclude()

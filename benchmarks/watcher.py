@@ -38,7 +38,7 @@ with Site(slots=JOBS + 10) as site:
     wait_until(lambda: sampled() == JOBS, "the watcher to have seen every job", 300)
     before = cpu_seconds(watcher)
     time.sleep(SECONDS)
-    judge(f"percent of a core with {JOBS} jobs of two processes", 100 * (cpu_seconds(watcher) - before) / SECONDS, 2)
+    judge(f"percent of a core with {JOBS} jobs of two processes", 100 * (cpu_seconds(watcher) - before) / SECONDS, 1)
     delays = []
     for _ in range(20):
         job = site.submit("sleep 0.3; date +%s.%N; kill -9 $$")

@@ -29,7 +29,7 @@ _ABORTS = (
     ),
     Reason(
         "out_of_memory",
-        "The host ran out of memory, and the kernel killed a process of the job.",
+        "The host or a cgroup ran out of memory, and the kernel killed a process of the job.",
         "Request the memory that the job really needs, so that it is sent to a host with room for it.",
         JOB,
     ),

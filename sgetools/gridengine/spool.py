@@ -15,6 +15,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sgetools.gridengine.limits import LIMITS
+from sgetools.gridengine.spool_clock import modified_ms
 from sgetools.gridengine.task_key import TaskKey
 from sgetools.gridengine.values import BadValue, epoch_seconds, parse_number
 from sgetools.system.files import read_if_present
@@ -90,7 +91,7 @@ class JobSpool:
     @cached_property
     def dispatched(self) -> int:
         """When execd set this attempt up, in epoch milliseconds. It tells the attempts of a rerun job apart."""
-        return os.stat(f"{self.path}/config").st_mtime_ns // 1_000_000
+        return modified_ms(f"{self.path}/config", self.execd_spool)
 
     def holds(self, dispatched: int) -> bool:
         """Return whether the directory is now that of the attempt which was dispatched then."""

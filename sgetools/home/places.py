@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from sgetools.errors import SgetoolsError
+from sgetools.gridengine.spool_clock import modified_ms
 from sgetools.gridengine.task_key import TaskKey
 
 
@@ -73,6 +74,10 @@ class NodeState:
         self.watcher_memory = f"{self.path}/watcher.json"
         self.watcher_lock = f"{self.path}/watcher.lock"
         self.last_good_settings = f"{self.path}/last-good.toml"
+
+    def modified(self, path: str) -> float:
+        """Return the time of a file in execd's spool directory, by this host's clock."""
+        return modified_ms(path, self.execd_spool) / 1000
 
 
 def attempt_name(task: TaskKey, dispatched: int, host: str, pe_task: str = "") -> str:

@@ -56,7 +56,7 @@ def read_evidence(spool: JobSpool, attempt: AttemptSetup, more_events: Iterable[
     if is_wordless and (fault := own_fault(NodeState(spool.execd_spool))):
         evidence = evidence._replace(refusal=sent_back_for(fault))
     with contextlib.suppress(OSError):
-        evidence = evidence._replace(ended_at=os.path.getmtime(f"{spool.path}/usage"))
+        evidence = evidence._replace(ended_at=NodeState(spool.execd_spool).modified(f"{spool.path}/usage"))
     if not evidence.usage or evidence.usage.exit_status or evidence.kill_requested or not spool.has_our_epilog:
         evidence = evidence._replace(script=read_script(spool), progress=progress_in_trace(spool))
     events = {*recent_events(spool.execd_spool, attempt.job_id), *more_events}
@@ -109,7 +109,7 @@ def _with_kernel_log(evidence: Evidence, path: str) -> Evidence:
     except KeyError:
         uid = None
     pids = {attempt.job_pid, *evidence.peaks.pids}
-    # On NFS, the file's time is by the server's clock.
+    # The file's time has the fractions of a second, unless it is by a file server's clock.
     ended = evidence.ended_at if abs(evidence.ended_at - usage.end_time) < 2 else usage.end_time
     job = kernel_log.Suspect(usage.start_time, ended, pids, attempt.cgroup, uid)
     return evidence._replace(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 
 from sgetools.home.places import NodeState
@@ -24,7 +23,7 @@ def fault_unknown_to_the_scheduler(node: NodeState) -> str:
     if not (fault := own_fault(node, ("out",))):
         return ""
     try:
-        return fault if time.time() - os.path.getmtime(f"{node.health}/known") < _ON_ITS_WAY else ""
+        return fault if time.time() - node.modified(f"{node.health}/known") < _ON_ITS_WAY else ""
     except OSError:
         return fault
 

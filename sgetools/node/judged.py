@@ -37,7 +37,7 @@ class Ending(NamedTuple):
 def watcher_silence(node: NodeState) -> float:
     """Return the seconds since this host's watcher last saved its memory."""
     try:
-        return abs(time.time() - os.path.getmtime(node.watcher_memory))
+        return abs(time.time() - node.modified(node.watcher_memory))
     except OSError:
         return float("inf")
 
@@ -76,7 +76,7 @@ def read_marks(node: NodeState) -> dict[TaskKey, dict[int, float]]:
     for name in list_if_present(node.judged):
         with contextlib.suppress(OSError, ValueError):
             job_id, number, dispatched = map(int, name.split("."))
-            marks.setdefault(TaskKey(job_id, number), {})[dispatched] = os.path.getmtime(f"{node.judged}/{name}")
+            marks.setdefault(TaskKey(job_id, number), {})[dispatched] = node.modified(f"{node.judged}/{name}")
     return marks
 
 
@@ -87,5 +87,5 @@ def is_marked(node: NodeState, task: TaskKey, dispatched: int) -> bool:
 def forget_old_marks(node: NodeState) -> None:
     for name in list_if_present(node.judged):
         with contextlib.suppress(OSError):
-            if time.time() - os.path.getmtime(f"{node.judged}/{name}") > _KEEP:
+            if time.time() - node.modified(f"{node.judged}/{name}") > _KEEP:
                 os.unlink(f"{node.judged}/{name}")

@@ -7,6 +7,7 @@ import os
 from typing import NamedTuple
 
 from sgetools.gridengine.spool import JobSpool, list_unique_names, shepherd_in
+from sgetools.gridengine.spool_clock import modified_ms
 from sgetools.gridengine.task_key import TaskKey
 from sgetools.home.places import NodeState
 from sgetools.system.files import read_if_present, write_atomically
@@ -48,7 +49,7 @@ def new_lease(spool: JobSpool, owner: str, shepherd: int) -> Lease:
 
 def share_lease(job: JobSpool, owner: str) -> Lease:
     """Return the lease of a job on a host that is not its master, with nothing held yet."""
-    began = os.stat(f"{job.path}/{SHARE_LOCK}").st_mtime_ns // 1_000_000
+    began = modified_ms(f"{job.path}/{SHARE_LOCK}", job.execd_spool)
     return Lease(f"{job.task}.{began}.0", boot_id(), 0, owner, ())
 
 

@@ -38,5 +38,5 @@ def read_suspects(node: NodeState) -> dict[str, tuple[Suspect, float]]:
     for path in (f"{node.suspects}/{name}" for name in sorted(list_if_present(node.suspects))):
         with contextlib.suppress(OSError, EOFError, ValueError, TypeError):
             suspect = Suspect(*marshal.loads(read_if_present(path, 1 << 20)))
-            suspects[path] = suspect, time.time() - os.path.getmtime(path)
+            suspects[path] = suspect, time.time() - node.modified(path)
     return suspects

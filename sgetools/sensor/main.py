@@ -12,6 +12,7 @@ import os
 import sys
 
 from sgetools.gridengine.health import OK, SICK, WARN
+from sgetools.gridengine.spool_clock import measure_the_clock
 from sgetools.sensor.checks import run_checks
 from sgetools.sensor.from_records import fault_in_the_records
 from sgetools.sensor.patient import Patient
@@ -36,6 +37,7 @@ def main() -> None:
     try:
         with acting_as(Account.owning(execd_spool)):
             patient = Patient(home, execd_spool, host, lambda seconds, words: say(f"allow {seconds:.0f} {words}"))
+            measure_the_clock(execd_spool)
             finding, pause = examine(patient)
         say(f"found {pause:.0f} {round(1000 * patient.settings.health.max_share)} {finding}")
     except Exception as error:

@@ -10,6 +10,7 @@ from functools import partial
 
 from sgetools.errors import SgetoolsError
 from sgetools.gridengine.spool import list_unique_names
+from sgetools.gridengine.spool_clock import measure_the_clock
 from sgetools.home.places import Home, NodeState
 from sgetools.node import judged, outbox
 from sgetools.records.retention import prune_if_due
@@ -32,7 +33,7 @@ log = logging.getLogger("sgetools.watch")
 
 _TICK, _BUSY_TICK = 1.0, 0.02
 # On a full host, samples are taken less often rather than take more of a core than this.
-_SAMPLING_SHARE = 0.006
+_SAMPLING_SHARE = 0.0025
 _CHORES_EVERY = 600
 _RELEASE_EVERY, _RELEASE_RETRY = 3, 30
 
@@ -77,7 +78,7 @@ class Watcher:
         self._janitor = Janitor(node, self._host, admin)
         self._due = dict.fromkeys(("sample", "sweep", "snapshot", "chores", "release"), 0.0)
         self._tried: set[str] = set()
-        self._published: set[str] = set()
+        self._published: set[tuple[int, int]] = set()
         self._complaints: dict[str, str] = {}
 
     def run(self) -> None:
@@ -116,12 +117,13 @@ class Watcher:
             began = time.process_time()
             self._sampler.sample(self.tracker.running)
             self._due["sample"] += (time.process_time() - began) / _SAMPLING_SHARE
-        running = {job.attempt.name for job in self.tracker.running if job.processes}
+        running = {(id(job), job.attempt.dispatched) for job in self.tracker.running if job.processes}
         if self._is_due("snapshot", settings.watcher_interval) or (sampled and running != self._published):
             self._published = running
             self._publish()
         days = settings.keep_days, settings.submission_days
         if self._is_due("chores", _CHORES_EVERY) or days != (before.keep_days, before.submission_days):
+            measure_the_clock(self._node.execd_spool)
             judged.forget_old_marks(self._node)
             if any(days):
                 self._pruning.send(partial(prune_if_due, self._store, *days))

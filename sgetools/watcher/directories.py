@@ -8,6 +8,7 @@ import time
 from collections.abc import Container
 
 from sgetools.gridengine.spool import JobSpool
+from sgetools.gridengine.spool_clock import modified_ms
 from sgetools.system.processes import shepherd_is_alive
 
 # execd removes a directory within this time of its job's end, or keeps it.
@@ -59,7 +60,7 @@ class JobDirectories:
 def _is_kept(path: str, unchanged_since: float) -> bool:
     try:
         spool = JobSpool(path)
-        is_still = os.path.getmtime(path) < unchanged_since
+        is_still = modified_ms(path, spool.execd_spool) / 1000 < unchanged_since
     except ValueError:  # An earlier attempt's, renamed to JOB.TASK.N.
         return True
     except OSError:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import os
 import select
 import struct
@@ -15,15 +16,18 @@ class Notifier:
     """Best effort: where the kernel refuses a watch, the caller's periodic scan has to do."""
 
     def __init__(self) -> None:
-        self._libc = ctypes.CDLL(None)
+        self._libc = ctypes.CDLL(None, use_errno=True)
         self._descriptor: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         self._directories: dict[int, str] = {}
+        self.was_refused = False
 
     def watch(self, directory: str) -> None:
         mask = _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE
         watch = self._libc.inotify_add_watch(self._descriptor, os.fsencode(directory), mask)
         if watch >= 0:
             self._directories[watch] = directory
+        elif ctypes.get_errno() not in (errno.ENOENT, errno.ENOTDIR):
+            self.was_refused = True
 
     def forget(self, directory: str) -> None:
         for watch in [watch for watch, watched in self._directories.items() if watched == directory]:

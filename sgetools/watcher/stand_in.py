@@ -20,7 +20,7 @@ from sgetools.node.owed_epilog import OwedEpilog, read_owed
 from sgetools.node.refusal import Refusal
 from sgetools.node.site_hooks import run_site_hooks
 from sgetools.system.children import Errand
-from sgetools.system.files import remove_if_present
+from sgetools.system.files import list_if_present, remove_if_present
 from sgetools.system.privileges import ROOT, Account, acting_as
 from sgetools.system.processes import shepherd_is_alive
 from sgetools.watcher.home_copy import HomeCopy
@@ -38,6 +38,7 @@ class StandIn:
         self._home, self._node, self._admin = home, node, admin
         self._errands: dict[str, Errand] = {}
         self._ended: dict[str, float] = {}
+        self._last_seen: tuple[set[int], list[str]] = set(), []
 
     @property
     def unfinished(self) -> set[str]:
@@ -51,7 +52,10 @@ class StandIn:
                 self._errands.pop(name).result()
             except OSError as error:
                 log.warning("%s: cannot do the epilog's work: %s", name, error)
-        busy = {job.attempt.shepherd_pid for job in unrecorded}
+        busy, owed = {job.attempt.shepherd_pid for job in unrecorded}, list_if_present(self._node.owed_epilogs)
+        if not self._ended and (busy, owed) == self._last_seen:  # As on most ticks.
+            return
+        self._last_seen = busy, owed
         names = [name for name in list_unique_names(self._node.owed_epilogs) if shepherd_in(name) not in busy]
         self._ended = {name: self._ended.get(name, time.monotonic()) for name in names}
         for name in sorted(self._ended.keys() - self._errands.keys()):

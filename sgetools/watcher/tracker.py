@@ -30,6 +30,8 @@ log = logging.getLogger("sgetools.watch")
 
 # None of these is the job's to write, so it cannot keep the watcher busy.
 _NEWS = frozenset(("pid", "job_pid", "addgrpid", "sgetools", "usage"))
+# Scans. inotify tells of a running job's end, unless its shepherd was killed.
+_THOROUGH_EVERY = 4
 
 
 class Tracker:
@@ -42,6 +44,7 @@ class Tracker:
         self._follower = LogFollower(f"{node.execd_spool}/messages", position)
         self._unclaimed: list[ExecdEvent] = []
         self._paths_seen: set[str] = set()
+        self._scans = 0
         self.trouble = ""
 
     @property
@@ -70,7 +73,10 @@ class Tracker:
         for path in list(paths):
             if path not in self.jobs or self.jobs[path].attempt.slots != 1:
                 paths.update(f"{path}/{name}" for name in list_if_present(path) if _is_parallel_task(name))
-        self._look_at_each(path for path in sorted({*paths, *self.jobs}) if self._may_have_changed(path, paths))
+        self._scans += 1
+        is_thorough = self._notifier.was_refused or self._scans % _THOROUGH_EVERY == 0
+        known = sorted({*paths, *self.jobs})
+        self._look_at_each(path for path in known if self._may_have_changed(path, paths, is_thorough))
         self._paths_seen = paths
         self.recorder.from_unclaimed_events(self._unclaimed, [*self.jobs.values(), *self.recorder.unrecorded.values()])
         self._unclaimed.clear()
@@ -98,7 +104,7 @@ class Tracker:
                     self.jobs.pop(path, None)
                     self._notifier.forget(path)
 
-    def _may_have_changed(self, path: str, present: set[str]) -> bool:
+    def _may_have_changed(self, path: str, present: set[str], is_thorough: bool) -> bool:
         job = self.jobs.get(path)
         if not job or path not in present or path not in self._paths_seen:
             return True
@@ -106,7 +112,7 @@ class Tracker:
             return not JobSpool(path).holds(job.attempt.dispatched)
         if not job.attempt.job_pid:
             return True
-        return not pid_exists(job.attempt.shepherd_pid) or os.path.exists(f"{path}/usage")
+        return is_thorough and (not pid_exists(job.attempt.shepherd_pid) or os.path.exists(f"{path}/usage"))
 
     def _read_log(self) -> set[str]:
         """The paths of the jobs that execd has just written about."""
