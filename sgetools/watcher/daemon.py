@@ -32,8 +32,9 @@ from sgetools.watcher.tracker import Tracker
 log = logging.getLogger("sgetools.watch")
 
 _TICK, _BUSY_TICK = 1.0, 0.02
-# On a full host, samples are taken less often rather than take more of a core than this.
-_SAMPLING_SHARE = 0.0025
+# Samples are taken less often rather than take more of a core than this. With so many jobs, the rest of the work
+# leaves half of it.
+_SAMPLING_SHARE, _FULL_HOST = 0.006, 200
 _CHORES_EVERY = 600
 _RELEASE_EVERY, _RELEASE_RETRY = 3, 30
 
@@ -115,8 +116,8 @@ class Watcher:
         sampled = self._is_due("sample", 0)
         if sampled:
             began = time.process_time()
-            self._sampler.sample(self.tracker.running)
-            self._due["sample"] += (time.process_time() - began) / _SAMPLING_SHARE
+            self._sampler.sample(jobs := self.tracker.running)
+            self._due["sample"] += (time.process_time() - began) * (1 + len(jobs) / _FULL_HOST) / _SAMPLING_SHARE
         running = {(id(job), job.attempt.dispatched) for job in self.tracker.running if job.processes}
         if self._is_due("snapshot", settings.watcher_interval) or (sampled and running != self._published):
             self._published = running

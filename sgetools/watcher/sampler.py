@@ -19,6 +19,8 @@ from sgetools.watcher.jobs import ProcessSample, TrackedJob
 
 # The shepherd's child takes the job's group a moment after it is born.
 _SETTLED_AFTER = 10
+# A pid can be another process's by the next sample, so each is looked at afresh once in this many.
+_TURNS = 17
 _TICKS, _PAGE = os.sysconf("SC_CLK_TCK"), os.sysconf("SC_PAGE_SIZE")
 _STATES = {"R": "running", "S": "sleeping", "D": "disk-sleep", "T": "stopped", "t": "tracing-stop", "I": "idle"}
 
@@ -33,6 +35,9 @@ class _Stat(NamedTuple):
 class Sampler:
     def __init__(self) -> None:
         self._groups: dict[tuple[int, int], list[int]] = {}
+        self._strangers: set[int] = set()
+        """Settled processes of no job. Most of a large host's are, as kernel threads."""
+        self._turn = 0
 
     def sample(self, jobs: Collection[TrackedJob]) -> None:
         found: dict[int, list[ProcessSample]] = {id(job): [] for job in jobs}
@@ -41,19 +46,21 @@ class Sampler:
         by_session = {job.attempt.job_pid: found[id(job)] for job in jobs if job.attempt.job_pid}
         now, before, self._groups = time.time(), self._groups, {}
         settled = (time.clock_gettime(time.CLOCK_BOOTTIME) - _SETTLED_AFTER) * _TICKS
+        pids = set(map(int, filter(str.isdigit, os.listdir("/proc")))) if jobs else set()
+        self._turn = (self._turn + 1) % _TURNS
+        self._strangers = {pid for pid in self._strangers & pids if pid % _TURNS != self._turn}
         with acting_as(ROOT):
-            for pid in map(int, filter(str.isdigit, os.listdir("/proc") if jobs else ())):
+            for pid in sorted(pids - self._strangers):
                 with contextlib.suppress(OSError, IndexError):  # It ended while we looked.
                     sample, session, born = _read_stat(pid)
-                    # A zombie has no state here, and a shepherd's child has yet to become the job.
-                    if not sample.state or sample.name == SHEPHERD:
-                        continue
                     groups = before[pid, born] if (pid, born) in before else groups_of(pid)
-                    if born < settled:
+                    own = next((by_group[group] for group in groups if group in by_group), by_session.get(session))
+                    if born < settled and own is None:
+                        self._strangers.add(pid)
+                    elif born < settled:
                         self._groups[pid, born] = groups
-                    if (
-                        own := next((by_group[g] for g in groups if g in by_group), by_session.get(session))
-                    ) is not None:
+                    # A zombie has no state here, and a shepherd's child has yet to become the job.
+                    if own is not None and sample.state and sample.name != SHEPHERD:
                         own.append(_named(sample))
         for job in jobs:
             job.add_sample(found[id(job)], now)
