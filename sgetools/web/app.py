@@ -15,6 +15,7 @@ from sgetools.home.places import Home
 from sgetools.system.text import encode, printable_lines
 from sgetools.views import columns
 from sgetools.views.health import health_in_words
+from sgetools.views.page.job_tables import Searches
 from sgetools.views.page.rounds import Rounds
 from sgetools.views.report_columns import advice_in_words, group_names, without_figures
 from sgetools.views.waiting.wait import reason_in_words
@@ -35,6 +36,7 @@ _HEADERS = {
 def create_app(cell: Cell | None, home: Home | None, token: str) -> Flask:
     app = Flask(__name__)
     app.config["ROUNDS"] = Rounds(cell, home)
+    app.config["SEARCHES"] = Searches()
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.register_blueprint(pages)
     _equip_templates(app, token)

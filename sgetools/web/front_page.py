@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import time
-from functools import lru_cache
-
-from flask import Response, request
+from flask import Response, current_app, request
 
 from sgetools.errors import SgetoolsError
 from sgetools.history.sources import Sources
 from sgetools.views.columns import JOB_COLUMNS
 from sgetools.views.page.abort_history import aborts_over_time
-from sgetools.views.page.job_tables import TABLES, Found, search, with_what_was_found
+from sgetools.views.page.job_tables import TABLES, Found, with_what_was_found
 from sgetools.views.page.rounds import Round
 from sgetools.views.page.row_filter import RowFilter
 from sgetools.web import charts
@@ -28,7 +25,6 @@ _USUAL_COLUMNS = {
     "older": _ENDED,
 }
 _USUAL_ORDER = {"running": "job_id", "pending": "-priority", "completed": "-end_time", "older": "-end_time"}
-_SEARCHES_LAST = 60
 
 
 @pages.get("/")
@@ -36,7 +32,7 @@ def front() -> Response:
     round_, sources = begin()
     cluster, query, mistake, hint = round_.cluster, request.args.get("q", "").strip(), "", ""
     try:
-        found = _jobs(round_, sources, query, wanted := RowFilter(query, sources.host_patterns))
+        found = _jobs(round_, sources, wanted := RowFilter(query, sources.host_patterns))
         hint = "" if any(found.tables.values()) else wanted.hint
     except SgetoolsError as error:
         found, mistake = Found(cluster.jobs, cluster.summary["jobs_since"]), str(error)
@@ -56,19 +52,12 @@ def _keys_of(table: str) -> list[str]:
     return [key for key in in_order if key in ("job_id", *chosen)] if chosen else list(_USUAL_COLUMNS[table])
 
 
-def _jobs(round_: Round, sources: Sources, query: str, wanted: RowFilter) -> Found:
+def _jobs(round_: Round, sources: Sources, wanted: RowFilter) -> Found:
     """Only `since:` and the link to earlier jobs go further back than the round has read."""
     latest, reach = round_.cluster.jobs, round_.cluster.summary["jobs_since"] or 0
-    latest = {name: wanted.select(rows) for name, rows in latest.items()} if query else latest
+    latest = {name: wanted.select(rows) for name, rows in latest.items()} if wanted.text else latest
     before = min(max(0, request.args.get("before", 0, type=int)), 2**33)
     if not (before or (wanted.has_a_beginning and wanted.since < reach)):
         return Found(latest, 0 if wanted.has_a_beginning else reach)
-    kept = _searches(query, before, int(time.time() // _SEARCHES_LAST))
-    kept += [] if kept else [search(sources, round_.qmaster.queue, wanted, before)]
-    return Found(with_what_was_found(latest, kept[0].tables, before), kept[0].reaches_back_to)
-
-
-@lru_cache(maxsize=4)
-def _searches(query: str, before: int, minute: int) -> list[Found]:
-    """Return the place where a search is kept for sorting and paging."""
-    return []
+    found = current_app.config["SEARCHES"].find(sources, round_.qmaster.queue, wanted, before)
+    return Found(with_what_was_found(latest, found.tables, before), found.reaches_back_to)

@@ -22,7 +22,10 @@ def is_here(need):
         return subprocess.run(["/usr/bin/python3", "-c", "import numpy"], capture_output=True).returncode == 0
     if need == "kmsg":
         return os.access("/dev/kmsg", os.R_OK)
-    return bool(shutil.which(BUILDS.get(need, need).split()[0], path=PATH))
+    program = shutil.which(BUILDS.get(need, need).split()[0], path=PATH)
+    if program and program.endswith("/mpicc"):  # Debian packs it apart from its header.
+        return not subprocess.run([program, "-E", "-"], input=b"#include <mpi.h>", capture_output=True).returncode
+    return bool(program)
 
 
 def missing_for(job):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -19,6 +20,7 @@ from sgetools.views.rows import Row
 
 TABLES = ("running", "pending", "completed", "older")
 _STARTED, _WAITING = {"running", "suspended"}, {"error", "pending", "held"}
+_SEARCH_HOLDS_FOR = 60
 
 Tables = dict[str, list[Row]]
 """By the names in TABLES."""
@@ -60,10 +62,22 @@ def into_tables(rows: Iterable[Row]) -> Tables:
     return tables
 
 
-def search(sources: Sources, queue: Queue, wanted: RowFilter, before: float) -> Found:
-    """Return the accounted jobs that pass the filter, from further back than a round reads. `before` is 0 for now."""
-    jobs, reached = search_period(sources, queue, wanted.since, before, wanted.may_pass)
-    return Found(into_tables(wanted.select(list(rows_with_all_hosts(sources, jobs, queue)))), reached)
+class Searches:
+    """Finds accounted jobs from further back than a round reads. The last search is kept for sorting and paging."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._last: tuple[object, float, Found] | None = None
+
+    def find(self, sources: Sources, queue: Queue, wanted: RowFilter, before: float) -> Found:
+        """`before` is 0 for now."""
+        with self._lock:
+            question = wanted.text, before
+            if not (self._last and self._last[0] == question and time.monotonic() < self._last[1]):
+                jobs, reached = search_period(sources, queue, wanted.since, before, wanted.may_pass)
+                tables = into_tables(wanted.select(list(rows_with_all_hosts(sources, jobs, queue))))
+                self._last = question, time.monotonic() + _SEARCH_HOLDS_FOR, Found(tables, reached)
+            return self._last[2]
 
 
 def with_what_was_found(latest: Tables, found: Tables, before: float) -> Tables:

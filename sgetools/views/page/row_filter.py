@@ -44,6 +44,7 @@ class RowFilter:
     def __init__(self, text: str, host_patterns: HostPatterns = list) -> None:
         if len(text) > _MOST_CHARACTERS:
             raise SgetoolsError(f"A filter has at most {_MOST_CHARACTERS} characters.")
+        self.text = text
         self._host_patterns, self._reasons, self._sinces = host_patterns, list[str](), list[float]()
         text = re.sub(r"(?<=[,:])\s+|\s+(?=,)", "", text)
         choices = (choice.split() for choice in re.split(r"(?i)\s+(?:or|\|)\s+", text))
