@@ -6,6 +6,7 @@ import time
 
 from support import PYTHON, SGETOOLS, Site, wait_until
 
+from sgetools.sandbox import SandboxError
 from sgetools.sandbox.tour import start_watcher
 
 SLOTS = 4
@@ -76,7 +77,12 @@ class SickSite(Site):
         return [name.partition("@")[2] for name in names if "@" in name]
 
     def await_closed(self, hosts):
-        wait_until(lambda: self.closed() == hosts, f"the hosts in alarm to be {hosts}", 200)
+        try:
+            wait_until(lambda: self.closed() == hosts, f"the hosts in alarm to be {hosts}", 200)
+        except SandboxError:
+            look = "grep -r . state/out state/sensors; qhost -F sgetools_health; ps -eo pid,ppid,stat,etime,args"
+            print(self.run(["sh", "-c", look], cwd=self.home, check=False).stdout)
+            raise
 
     def health(self, host="node2"):
         return self.json("hosts", host)["hosts"][0]

@@ -19,16 +19,18 @@ HOG = python("bytearray(300 << 20)")
 def make_site():
     with Site(hosts=2, slots=4) as site:
         set_up(site)
+        site.add_pe("one", allocation_rule=1)
         mixed = f"[ $SGE_TASK_ID = 6 ] || exit 1; {HOG}"
         site.mixed = site.submit(mixed, "-N mixed -t 1-6 -l h_vmem=100M -q all.q@node2")
         site.hog = site.submit(HOG, f"-N {LONG} -l h_vmem=100M -q all.q@node1", user="bob")
         site.slow = site.submit("sleep 99", "-N slow -l h_rt=2 -q all.q@node1")
-        site.spread = site.submit("true", "-N spread -pe mpi 2 -q all.q")
+        site.spread = site.submit("true", "-N spread -pe one 2 -q all.q")
         site.finish(site.mixed, 6), site.finish(site.hog), site.finish(site.slow), site.finish(site.spread)
-        site.wide = site.submit("sleep 999", "-N wide -pe mpi 2 -q all.q")
+        site.wide = site.submit("sleep 999", "-N wide -pe one 2 -q all.q")
         site.array = site.submit("sleep 999", "-N array -t 1-30 -tc 5")
         site.submit("true", "-N held -h")
         wait_until(lambda: len(qstat(site, "r")) == 6, "the jobs to run")
+        wait_until(lambda: len(site.json("job", site.spread)["allocations"]) == 2, "its host to say where it ran")
         site.address = site.serve()
         yield site
 
