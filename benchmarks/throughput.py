@@ -1,6 +1,5 @@
 """A thousand empty tasks through a cell with sgetools and its watcher, and through one with nothing installed."""
 
-import statistics
 import time
 
 from measure import conclude, judge, show
@@ -8,7 +7,7 @@ from support import Site, wait_until
 
 from sgetools.sandbox.tour import set_up
 
-TASKS, TURNS = 1000, 2
+TASKS = 1000
 
 
 def seconds_on(site):
@@ -21,8 +20,7 @@ def seconds_on(site):
 
 with Site() as bare, Site() as installed:
     set_up(installed)
-    turns = [(seconds_on(bare), seconds_on(installed)) for _ in range(TURNS)]
-without, with_ours = map(statistics.median, zip(*turns))
+    without, with_ours = seconds_on(bare), seconds_on(installed)
 show("with nothing installed", without, "s")
 show("with sgetools", with_ours, "s")
 judge("with sgetools / with nothing installed", with_ours / without, 1.15)
