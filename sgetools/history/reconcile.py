@@ -15,7 +15,7 @@ from sgetools.diagnosis.record import Record
 from sgetools.diagnosis.start_failures import not_started
 from sgetools.diagnosis.verdict import INFERRED, OBSERVED, Verdict
 from sgetools.gridengine.accounting import Entry
-from sgetools.gridengine.failures import is_about_a_path
+from sgetools.gridengine.failures import EXIT_TO_ERROR, is_about_a_path
 from sgetools.gridengine.job_details import TaskDetails
 from sgetools.gridengine.job_list import ListedJob
 from sgetools.gridengine.reporting import DELETED, JobEvent
@@ -144,7 +144,7 @@ def _in_error(facts: Facts, line: ListedJob, task: int, errors: Sequence[str]) -
         message = "Grid Engine put it in error state, before it started or just after it ended. Ask again in a minute."
         verdict = Verdict("start_failed", INFERRED, message)
     elif any("exit_status of job start = 100" in error for error in errors):
-        verdict, status = verdict._replace(reason="exit_status"), 100
+        verdict, status = verdict._replace(reason="exit_status"), EXIT_TO_ERROR
     submitted = int((facts.details or line).submission_time) or None
     record = Record(facts.job_id, verdict, task if line.tasks else None, exit_status=status, submission_time=submitted)
     return Attempt.of(record._replace(job_name=line.name, owner=line.owner))

@@ -69,7 +69,7 @@ def _fate(job: Job, live: ListedJob | None, is_deferred: bool) -> Row:
         "limit": chief.limit or None,
         "diagnosis": chief.label or None,
         "reasons": sorted(words),
-        "failures": _failures(aborts) if aborts else [],
+        "failures": _failures(aborts),
         "eligible": eligible,
         "waiting_for": None,
         "can_run": None,

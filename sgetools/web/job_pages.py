@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
+from itertools import cycle
 from typing import NamedTuple
 
 from flask import Response, request
@@ -74,11 +74,11 @@ def _numbers(answers: Sequence[Answer]) -> list[int]:
 
 
 def _cards(history: Job, answers: Sequence[Answer]) -> list[_Card]:
-    cards, failures = [], Counter[str]()
+    cards, colours = [], cycle(range(_FAILURE_COLOURS))
     for name, own in group_by_outcome(answers).items():
         tone = urgency_of(own[0])
-        failures[tone] += 1
-        tone += f" kind{(failures[tone] - 1) % _FAILURE_COLOURS}" * (tone == "failed")
+        if tone == "failed":
+            tone += f" kind{next(colours)}"
         tasks = format_ranges(_numbers(own)) if history.is_array and own[0].can_be_rerun else ""
         selection = f"{history.job_id}.{tasks}" if 0 < len(tasks) <= _LONGEST_SELECTION else str(history.job_id)
         cards.append(_Card(name, own, tone, f"sgetools rerun {selection}" * own[0].can_be_rerun))
