@@ -9,6 +9,8 @@ import sys
 from measure import conclude, judge, medians, show, submit_held
 from support import SGETOOLS, Site, wait_until
 
+from sgetools.sandbox.tour import start_watcher
+
 BUSY_SITE = '[devices.gpu]\nids = [0, 1, 2, 3]\nvariables = "CUDA_VISIBLE_DEVICES"\n'
 LOG_LINE = (
     b'12/25/2026 11:01:53|  main|node1|W|job 8.1 exceeds job soft limit "s_vmem" of queue "q@h" (2.0 > limit:1.0)\n'
@@ -34,13 +36,15 @@ with Site() as site:
     site.configure(execd_params="KEEP_ACTIVE=true")
     site.configure_scheduler(schedule_interval="0:0:15", flush_submit_sec=1)
     # The prolog takes the signature out of `environment`, so each round gets the file as execd wrote it.
-    keep = site.write("keep", "#!/bin/sh\ncp $SGE_JOB_SPOOL_DIR/environment $SGE_JOB_SPOOL_DIR/original\n", 0o755)
+    keep = site.write("keep", "#!/bin/sh\ncd $SGE_JOB_SPOOL_DIR\ncp environment original\ncp -a ../../jobs .\n", 0o755)
     ours = site.run(["qconf", "-sq", "all.q"], env={"SGE_SINGLE_LINE": "1"}).stdout.split("prolog", 1)[1].split("\n")[0]
     site.configure_queue(prolog=f"root@{keep}")
+    watcher = start_watcher(site, "node1")
     _, succeeded = ended_job(site, "true", "-l scr=88G,gpu=1")
     site.configure_queue(prolog=ours.strip())
     restore = {"restore": ["cp", "original", "environment"]}
     hooks = {name: ["/usr/bin/env", "-i", site.home / name] for name in ("prolog", "epilog")}
+    talker = {"talker": ["sh", "-c", 'echo result > out; exec "$@" >> out', "sh", *hooks["epilog"]]}
     bare = {"bare": [sys.executable, "-I", "-S", "-c", "pass"]}
     killed_job, killed = ended_job(site, "sleep 100", "-l h_rt=1")
     running = site.submit("sleep 3600", "-l scr=88G")
@@ -49,6 +53,7 @@ with Site() as site:
     site.configure_scheduler(flush_submit_sec=0)
     submit_held(site, 10_000)
 
+    site.run(["cp", "-a", "jobs", "../.."], cwd=succeeded)  # execd has removed its copy of the job.
     before = connections(site)
     for label, settings in (("", ""), (" with a device", BUSY_SITE)):
         with site.settings(settings):
@@ -59,6 +64,13 @@ with Site() as site:
             judge(f"{name}{label} / bare Python", took[name] / took["bare"], 5)
         if not label:
             judge("prolog and epilog / bare Python", (took["prolog"] + took["epilog"]) / took["bare"], 4)
+    took = medians(site, bare | talker, 30, cwd=succeeded)
+    judge("epilog of a job with output / bare Python", took["talker"] / took["bare"], 5)
+    watcher.stop()
+    for name in ("watcher.json", "judged"):
+        site.run(["rm", "-r", site.execd_spool() / "sgetools" / name])
+    took = medians(site, bare | {"epilog": hooks["epilog"]}, 30, cwd=succeeded)
+    judge("epilog on a host without a watcher / bare Python", took["epilog"] / took["bare"], 5)
     assert "SGE_GRANTED_scratch=94489280512" in (succeeded / "environment").read_text()
     (killed / "abort_reason").unlink()  # With its shepherd gone none is written again, so each round judges afresh.
     small = medians(site, bare | {"abort": hooks["epilog"]}, 30, cwd=killed)

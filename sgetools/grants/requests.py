@@ -27,9 +27,6 @@ RESERVED = (
     SEAL_VARIABLE,
 )
 
-_NOT_IN_A_NAME = re.compile(r"\W", re.ASCII)
-_PLAIN_VALUE = re.compile(r"[\w.+-]+", re.ASCII)
-
 
 class Request(NamedTuple):
     name: str
@@ -110,7 +107,7 @@ def _times(amount: float, count: int) -> float:
 
 
 def variable_name(prefix: str, resource: str) -> str:
-    return prefix + _NOT_IN_A_NAME.sub("_", resource)
+    return prefix + "".join(letter if letter.isascii() and letter.isalnum() else "_" for letter in resource)
 
 
 def resolve_requests(hard: Mapping[str, Mapping[str, str]], complexes: Complexes, reservation: int = 0) -> Requests:
@@ -129,5 +126,5 @@ def resolve_requests(hard: Mapping[str, Mapping[str, str]], complexes: Complexes
 
 def _request(entry: Complex, origin: str, text: str) -> Request:
     amount = parse_number(text)
-    as_typed = entry.type != "TIME" and _PLAIN_VALUE.fullmatch(text)
+    as_typed = entry.type != "TIME" and re.fullmatch(r"(?a)[\w.+-]+", text)
     return Request(entry.name, entry.consumable, origin, text if as_typed else format_plain(amount))

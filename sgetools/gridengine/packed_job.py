@@ -11,7 +11,6 @@ The fields get the names that `qstat -j -xml` has for them. Those that nothing h
 from __future__ import annotations
 
 import math
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sgetools.gridengine.spool import MAX_FILE_BYTES, Allocation, JobSpool
@@ -98,11 +97,16 @@ _CLUSTER_SCHEDULER = _Layout(
     counts_items=False,
 )
 _BY_HEADER = {b"\0\0\0\0\x10\x02\0\0": _SON_OF_GRID_ENGINE, b"\0\0\0\0\x10\x02\x10\0\0": _CLUSTER_SCHEDULER}
+_last_parsed: tuple[bytes, Fields | None] = b"", None
 
 
 def read_packed_job(spool: JobSpool) -> Fields | None:
     """Return None if execd has removed it, or is of a version that has no table here."""
-    job = parse_packed_job(read_if_present(spool.packed_job_path, MAX_FILE_BYTES))
+    global _last_parsed  # A hook reads it for several ends.
+    data = read_if_present(spool.packed_job_path, MAX_FILE_BYTES)
+    if data != _last_parsed[0]:
+        _last_parsed = data, parse_packed_job(data)
+    job = _last_parsed[1]
     return job if job and job["JB_job_number"] == spool.job_id else None
 
 
@@ -122,7 +126,6 @@ def time_allowed(job: Fields, host: str) -> tuple[float, float]:
     return min(limits, default=math.inf), (job["JB_ar"] and task["JAT_wallclock_limit"] / per_second) or math.inf
 
 
-@lru_cache(maxsize=1)  # A hook reads it for several ends.
 def parse_packed_job(data: bytes) -> Fields | None:
     for header, layout in _BY_HEADER.items():
         if data.startswith(header):

@@ -27,7 +27,7 @@ _SMALL = 1 << 16
 # The shepherd reads `environment` with fgets into 10000 bytes, and takes what is left of a line as the next one.
 _SHEPHERD_LINE = 9999
 _LOGIN_DAEMONS = {"QRSH": "rsh", "QRLOGIN": "rlogin", "QLOGIN": "qlogin"}
-_UNIQUE_NAME = re.compile(r"\d+\.\d+\.\d+\.(?:0|[1-9]\d{0,7})", re.ASCII)
+_UNIQUE_NAME = r"(?a)\d+\.\d+\.\d+\.(?:0|[1-9]\d{0,7})"
 
 
 class Usage(NamedTuple):
@@ -181,7 +181,8 @@ class JobSpool:
 
     @property
     def has_our_epilog(self) -> bool:
-        return any(re.match(r"\S+ -i \S+/epilog(?: |$)", command) for command in self.config_values.get("epilog", ()))
+        commands = (command.split(" ") for command in self.config_values.get("epilog", ()))
+        return any(len(words) > 2 and words[1] == "-i" and words[2].endswith("/epilog") for words in commands)
 
     def usage(self) -> Usage | None:
         """None until the job has ended, and for a job that never started."""
@@ -215,7 +216,7 @@ def list_unique_names(directory: str) -> list[str]:
     """Return the files in a directory that are named by `JobSpool.unique_name`, and no stray ones."""
     try:
         with os.scandir(directory) as entries:
-            return [entry.name for entry in entries if _UNIQUE_NAME.fullmatch(entry.name) and entry.is_file()]
+            return [entry.name for entry in entries if re.fullmatch(_UNIQUE_NAME, entry.name) and entry.is_file()]
     except (FileNotFoundError, NotADirectoryError):
         return []
 

@@ -7,7 +7,7 @@ import re
 from sgetools.gridengine.spool import JobSpool
 
 KILL_REQUEST = "mapped signal TSTP to signal KILL"
-_LINE = re.compile(r"^[-/\d]{10} [:.\d]{8,15} \[\d+:(\d+)\]: (.*)$", re.MULTILINE)
+_LINE = r"(?m)^[-/\d]{10} [:.\d]{8,15} \[\d+:(\d+)\]: (.*)$"
 _TAIL = 1 << 18
 
 
@@ -18,7 +18,7 @@ def mentions_a_kill(spool: JobSpool) -> bool:
 def kill_was_requested(spool: JobSpool) -> bool:
     """Whether execd asked for the kill before the job ended: a limit, a deletion or a rescheduling."""
     shepherd = str(spool.number("pid"))
-    own = [text for pid, text in _LINE.findall(spool.read("trace", _TAIL)) if pid == shepherd]
+    own = [text for pid, text in re.findall(_LINE, spool.read("trace", _TAIL)) if pid == shepherd]
     for before, text, after in zip(own, own[1:], own[2:]):
         if text.startswith('reaped "job"'):
             break
@@ -30,12 +30,12 @@ def kill_was_requested(spool: JobSpool) -> bool:
 
 def complaint_in(line: str) -> str:
     """Return the text of a line of `error`, if it has the shepherd's form."""
-    return without_arguments(line) if _LINE.match(line) else ""
+    return without_arguments(line) if re.match(_LINE, line) else ""
 
 
 def without_arguments(complaint: str) -> str:
     """Return a complaint of execd's or the shepherd's, without the arguments that it quotes when exec fails."""
-    complaint = match[2] if (match := _LINE.match(complaint)) else complaint
+    complaint = match[2] if (match := re.match(_LINE, complaint)) else complaint
     if command := re.match(r"exec\w+\(([^,]*),", complaint):
         cause = re.search(r"\) failed: ([\w ]+)$", complaint)
         # A whole command line in quotes is taken for one program's name.

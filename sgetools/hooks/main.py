@@ -1,4 +1,4 @@
-"""What the entry scripts start: `main()`, with the home, the shepherd's pid and the step in `sys.argv`.
+"""A hook's process: `main()`, with the home, the shepherd's pid and the step in `sys.argv`.
 
 Further arguments are a site's kept hook, which is then run in place of our own work.
 
