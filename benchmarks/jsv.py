@@ -44,7 +44,7 @@ with contextlib.ExitStack() as stack:
         for name, site in variants.items():
             unlike = {at: [word.replace("600", f"6{turn:02}{at:02}") for word in QSUB["qsub"]] for at in range(20)}
             first_seen[name] += [runs[0][0] for runs in timings(site, unlike, 1, user=site.alice).values()]
-    for _ in range(3):
+    for _ in range(7):
         for name, site in variants.items():
             rates[name].append(submit_held(site, 200))
     median = {name: statistics.median(runs) for name, runs in seconds.items()}

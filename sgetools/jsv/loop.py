@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import os
 import select
 import sys
 import termios
 import time
+from collections.abc import Iterator
 from typing import Protocol
 
 from sgetools.jsv.outcomes import NeedsEnvironment
@@ -58,9 +60,13 @@ class _Padding:
         self._most = max(0, room // len(PADDING_LINE))
         self.lines = min(800, self._most)
 
-    def adjust(self) -> None:
-        was_in_time = _unread(self._pipe) > 0
-        self.lines = min(max(200, self.lines + (-10 if was_in_time else 40)), self._most)
+    @contextlib.contextmanager
+    def adjusted(self) -> Iterator[None]:
+        """A block for working out an answer. If that even began too late, the machine is busy: more would not help."""
+        began_in_time = _unread(self._pipe)
+        yield
+        ran_out = began_in_time and not _unread(self._pipe)
+        self.lines = min(max(400, self.lines + (40 if ran_out else -10)), self._most)
 
 
 def serve(verifier: Verifier, source: int, sink: int) -> None:
@@ -79,8 +85,8 @@ def serve(verifier: Verifier, source: int, sink: int) -> None:
                 return
             if isinstance(event, Submission):
                 try:
-                    answer = verifier.verify(event)
-                    padding.adjust()
+                    with padding.adjusted():
+                        answer = verifier.verify(event)
                     _respond(conversation, answer, source, sink)
                 except NeedsEnvironment:
                     environment_needed_until = time.monotonic() + _KEEP_ASKING
@@ -104,10 +110,10 @@ def _respond(conversation: Conversation, answer: Answer | None, source: int, sin
     except Unsendable as error:
         lines = conversation.answer(Answer(REJECT, f"sgetools: {error}"))
     _write(sink, lines)
-    pause = 0.0002
+    pause = 0.0001  # A job that comes before the next greeting waits 10 ms.
     while _unread(sink):
         _receive(conversation, source, pause)
-        pause = min(2 * pause, 0.002)
+        pause = min(1.1 * pause, 0.002)
     _receive(conversation, source, 0)
     conversation.answer_was_read()
     return True

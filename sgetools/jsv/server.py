@@ -26,6 +26,7 @@ from sgetools.jsv.outcomes import Reject, RejectForNow
 from sgetools.jsv.parameters import SCOPED, check_change
 from sgetools.jsv.policy.steps import Step
 from sgetools.jsv.protocol import MAX_LINE_BYTES, REJECT, REJECT_WAIT, Answer, Submission, Unsendable
+from sgetools.system.scheduling import take_short_turns
 
 log = logging.getLogger("sgetools.jsv")
 
@@ -140,6 +141,8 @@ def main() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     with contextlib.suppress(OSError):
         os.chdir("/")
+    with contextlib.suppress(ImportError, OSError):
+        take_short_turns()  # While qmaster waits for us, it spins or sleeps 10 ms.
     serve(ServerVerifier(home), *pipes)
 
 
