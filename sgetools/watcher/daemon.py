@@ -24,7 +24,7 @@ from sgetools.watcher.home_copy import HomeCopy
 from sgetools.watcher.inotify import Notifier
 from sgetools.watcher.janitor import Janitor
 from sgetools.watcher.sampler import Sampler
-from sgetools.watcher.snapshot import make_snapshot
+from sgetools.watcher.snapshot import SnapshotMaker
 from sgetools.watcher.stand_in import StandIn
 from sgetools.watcher.stranded import release_stranded
 from sgetools.watcher.tracker import Tracker
@@ -67,7 +67,7 @@ class Watcher:
     def __init__(self, home: Home, node: NodeState, admin: Account, host: str) -> None:
         self._home, self._node, self._admin, self._host = HomeCopy(home, node, admin), node, admin, host
         self._notifier = Notifier()
-        self._sampler = Sampler()
+        self._sampler, self._snapshots = Sampler(), SnapshotMaker()
         self.tracker = Tracker(self._home, node, self._notifier, host)
         self._delivery = Courier("deliver records", admin, patience=30)
         self._publishing = Courier("publish the snapshot", admin, patience=30)
@@ -118,10 +118,12 @@ class Watcher:
             began = time.process_time()
             self._sampler.sample(jobs := self.tracker.running)
             self._due["sample"] += (time.process_time() - began) * (1 + len(jobs) / _FULL_HOST) / _SAMPLING_SHARE
-        running = {(id(job), job.attempt.dispatched) for job in self.tracker.running if job.processes}
-        if self._is_due("snapshot", settings.watcher_interval) or (sampled and running != self._published):
-            self._published = running
-            self._publish()
+        is_due = self._is_due("snapshot", settings.watcher_interval)
+        if is_due or sampled:
+            running = {(id(job), job.attempt.dispatched) for job in self.tracker.running if job.processes}
+            if is_due or running != self._published:
+                self._published = running
+                self._publish()
         days = settings.keep_days, settings.submission_days
         if self._is_due("chores", _CHORES_EVERY) or days != (before.keep_days, before.submission_days):
             measure_the_clock(self._node.execd_spool)
@@ -165,7 +167,7 @@ class Watcher:
         settings = self._home.settings
         stranded = self._release.trouble and f"a finished job stays in error: {self._release.trouble}"
         troubles = settings.problem, self._delivery.trouble, self._janitor.trouble, stranded, self.tracker.trouble
-        snapshot = make_snapshot(
+        snapshot = self._snapshots.make(
             self.tracker.running,
             host=self._host,
             spool=self._node.execd_spool,

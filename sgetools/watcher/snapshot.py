@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from sgetools import __version__
 from sgetools.records.snapshots import FORMAT
@@ -13,9 +13,18 @@ from sgetools.watcher.jobs import TrackedJob
 _MAX_PROCESSES = 32
 
 
-def make_snapshot(jobs: Iterable[TrackedJob], **host: object) -> bytes:
-    header = {"format": FORMAT, "version": __version__, "time": round(time.time(), 3)}
-    return json.dumps(header | host | {"jobs": [_job(job) for job in jobs]}).encode()
+class SnapshotMaker:
+    """On a full host the jobs are sampled less often than a snapshot is due, so their text is kept."""
+
+    def __init__(self) -> None:
+        self._state: object = None
+        self._jobs = ""
+
+    def make(self, jobs: Collection[TrackedJob], **host: object) -> bytes:
+        if (state := [(job.attempt, job.peaks, job.processes) for job in jobs]) != self._state:
+            self._state, self._jobs = state, json.dumps([_job(job) for job in jobs])
+        header = {"format": FORMAT, "version": __version__, "time": round(time.time(), 3)}
+        return f'{json.dumps(header | host)[:-1]}, "jobs": {self._jobs}}}'.encode()
 
 
 def _job(job: TrackedJob) -> dict[str, object]:

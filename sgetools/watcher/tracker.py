@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from sgetools.diagnosis.evidence import AttemptSetup
 from sgetools.grants.job_notes import JobNotes, read_notes, signed_notes
@@ -45,6 +45,7 @@ class Tracker:
         self._unclaimed: list[ExecdEvent] = []
         self._paths_seen: set[str] = set()
         self._scans = 0
+        self._saved: object = None
         self.trouble = ""
 
     @property
@@ -57,9 +58,15 @@ class Tracker:
         return self.recorder.unrecorded | {path: job for path, job in self.jobs.items() if not job.is_judged}
 
     def save(self) -> None:
+        """The file's time is the heartbeat, so one that would stay as it is gets only that."""
+        position, jobs = self._follower.position, self.unrecorded
+        state = position, [(path, job.attempt, job.peaks, *job.events) for path, job in jobs.items()]
         try:
-            memory.save(self._node, self._follower.position, self.unrecorded)
-            self.trouble = ""
+            if state == self._saved and os.path.exists(self._node.watcher_memory):
+                os.utime(self._node.watcher_memory)
+            else:
+                memory.save(self._node, position, jobs)
+            self._saved, self.trouble = state, ""
         except OSError as error:  # It costs only what a restart would have needed.
             self.trouble = f"cannot save {self._node.watcher_memory}: {error.strerror}"
 
@@ -75,8 +82,8 @@ class Tracker:
                 paths.update(f"{path}/{name}" for name in list_if_present(path) if _is_parallel_task(name))
         self._scans += 1
         is_thorough = self._notifier.was_refused or self._scans % _THOROUGH_EVERY == 0
-        known = sorted({*paths, *self.jobs})
-        self._look_at_each(path for path in known if self._may_have_changed(path, paths, is_thorough))
+        came_or_went = (paths ^ self.jobs.keys()) | (paths - self._paths_seen)
+        self._look_at_each(sorted(came_or_went.union(self._changed_unnoticed(is_thorough))))
         self._paths_seen = paths
         self.recorder.from_unclaimed_events(self._unclaimed, [*self.jobs.values(), *self.recorder.unrecorded.values()])
         self._unclaimed.clear()
@@ -104,15 +111,16 @@ class Tracker:
                     self.jobs.pop(path, None)
                     self._notifier.forget(path)
 
-    def _may_have_changed(self, path: str, present: set[str], is_thorough: bool) -> bool:
-        job = self.jobs.get(path)
-        if not job or path not in present or path not in self._paths_seen:
-            return True
-        if job.is_judged:
-            return not JobSpool(path).holds(job.attempt.dispatched)
-        if not job.attempt.job_pid:
-            return True
-        return is_thorough and (not pid_exists(job.attempt.shepherd_pid) or os.path.exists(f"{path}/usage"))
+    def _changed_unnoticed(self, is_thorough: bool) -> Iterator[str]:
+        """Return the tracked jobs that may have changed without a word from inotify."""
+        for path, job in self.jobs.items():
+            if job.is_judged:
+                if not JobSpool(path).holds(job.attempt.dispatched):
+                    yield path
+            elif not job.attempt.job_pid or (
+                is_thorough and (not pid_exists(job.attempt.shepherd_pid) or os.path.exists(f"{path}/usage"))
+            ):
+                yield path
 
     def _read_log(self) -> set[str]:
         """The paths of the jobs that execd has just written about."""

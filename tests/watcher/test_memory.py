@@ -15,7 +15,7 @@ from sgetools.home.places import NodeState
 from sgetools.watcher import memory
 from sgetools.watcher.follower import Position
 from sgetools.watcher.jobs import ProcessSample, TrackedJob
-from sgetools.watcher.snapshot import make_snapshot
+from sgetools.watcher.snapshot import SnapshotMaker
 
 
 @given(st.data())
@@ -33,5 +33,6 @@ def test_any_damage_to_the_memory_is_noticed_or_harmless(tmp_path_factory, data)
     position, loaded = memory.load(node)
     for each in loaded.values():
         each.add_sample([ProcessSample(1, 1, "sh", "running", 1, 1, 1)], 10)
-        assert json.loads(make_snapshot([each]))["jobs"] and diagnose(Evidence(each.attempt, 9, events=each.events))
+        assert json.loads(SnapshotMaker().make([each]))["jobs"]
+        assert diagnose(Evidence(each.attempt, 9, events=each.events))
     assert position is None or position.offset >= 0
