@@ -5,6 +5,7 @@ from pathlib import Path
 
 from support import Site, wait_until
 
+from sgetools.sandbox import SandboxError
 from sgetools.sandbox.binaries import find_binaries
 from sgetools.sandbox.layout import Layout
 from sgetools.sandbox.network import ADDRESSES
@@ -76,7 +77,11 @@ class RealHost(Site):
         wait_until(is_said, f"doctor to say {words}", 120)
 
     def ended_as(self, job):
-        wait_until(lambda: self.accounted(job) and not self.state(job), f"job {job} to end", 300)
+        try:
+            wait_until(lambda: self.accounted(job) and not self.state(job), f"job {job} to end", 300)
+        except SandboxError as error:
+            logs = f"qstat -f -u '*'; tail -n 15 {self.execd_spool()}/messages {self.spool(job)}/trace"
+            raise SandboxError(f"{error}\n{self.run(['sh', '-c', logs], check=False).stdout}") from None
         return self.why(job)[-1]
 
     def _add_site_programs(self):

@@ -301,7 +301,9 @@ class Sandbox:
     def _start_daemon(self, name: str, host: str) -> None:
         if self._daemon_pids(name, host):
             raise SandboxError(f"{name} is already running on {host}.")
-        self.run([self._layout.programs / name], host=host, cwd="/")
+        # systemd's limit for a service. A shepherd closes every possible descriptor for each program that it starts.
+        limit = ["sh", "-c", 'ulimit -Sn 1024; exec "$0"'] * (name == "sge_execd")
+        self.run([*limit, self._layout.programs / name], host=host, cwd="/")
 
     def _stop_daemon(self, name: str, host: str) -> None:
         for pid in self._daemon_pids(name, host):
