@@ -1,79 +1,111 @@
 """A bad week in minutes: tasks with known fates, while everything around them is broken and mended.
 
-Usage: scripts/bench soak [TASKS [SEED]]. The tests run a short one.
+Usage: scripts/bench soak [TASKS [SEED [PROFILE]]]. The tests run a short one.
 """
 
 import contextlib
 import os
 import random
-import signal
+import re
 import sys
 import time
 from collections import Counter
+from typing import NamedTuple
 
+from bad_week import CARDS, MISHAPS, BadWeek
 from measure import conclude, judge, show
-from support import IS_ROOT, Site, python, wait_until
+from support import Site, python, wait_until
 
 from sgetools.sandbox import SandboxError
-from sgetools.sandbox.tour import start_watcher
 
-# What the task does, what it asks for, what must be said of it, and how common it is.
+
+class Fate(NamedTuple):
+    script: str
+    options: str
+    reason: str
+    """What must be said of it."""
+    weight: int = 1
+
+
+EVERY_HOST = (
+    'for host in $(sed "1d; s/ .*//" $PE_HOSTFILE); do qrsh -inherit $host {directory}/use; done; {directory}/use'
+)
 FATES = (
-    ("true", "", "completed", 6),
-    ("touch $SGE_SCRATCH_DIR/x", "-pe smp 2", "completed", 2),
-    ('[ -n "$CUDA_VISIBLE_DEVICES" ]', "-l gpu=1", "completed", 1),
-    ("exit 137", "-l h_vmem=1G", "exit_status", 1),
-    ("kill -SEGV $$", "", "signal", 1),
-    ("sleep 600", "-l h_rt=2", "limit_exceeded h_rt", 1),
-    ("head -c 2M /dev/zero > $SGE_SCRATCH_DIR/x", "-l h_fsize=1M", "limit_exceeded h_fsize", 1),
-    (python("bytearray(1 << 30)"), "-l h_vmem=200M", "limit_exceeded h_vmem", 1),
-    ("touch {directory}/doomed/$JOB_ID.$SGE_TASK_ID; sleep 600", "", "deleted", 1),
+    Fate("true", "", "completed", 20),
+    Fate("touch $SGE_SCRATCH_DIR/x", "-pe smp 2", "completed", 2),
+    Fate("{directory}/use", "-l card=1", "completed", 2),
+    Fate("{directory}/use; kill -SEGV $$", "-l card=2 -m a", "signal"),
+    Fate(EVERY_HOST, "-pe mpi 2 -l card=1", "completed"),
+    Fate("exit 137", "-l h_vmem=1G", "exit_status"),
+    Fate("sleep 600", "-l h_rt=2", "limit_exceeded h_rt"),
+    Fate("head -c 2M /dev/zero > $SGE_SCRATCH_DIR/x", "-l h_fsize=1M", "limit_exceeded h_fsize"),
+    Fate(python("bytearray(1 << 30)"), "-l h_vmem=200M", "limit_exceeded h_vmem"),
+    Fate("touch {directory}/doomed/$JOB_ID.$SGE_TASK_ID; sleep 600", "", "deleted"),
 )
-LEDGER = (
-    'echo "$JOB_ID $SGE_TASK_ID $SGE_GRANTED_scratch $SGE_GRANTED_lic ${{SGE_GRANTED_gpu:-0}}" >> {directory}/ledger'
-)
-SETTINGS = """[watcher]\ninterval = 1\n[hooks]\nmax_requeues = 100
-[devices.gpu]\nids = [0, 1, 2, 3]\nvariables = "CUDA_VISIBLE_DEVICES"\n[scratch]\nroot = "{directory}/scratch"
-[[rule]]\nname = "licences"\ndefault = {{ lic = {licences} }}\n"""
-MISHAPS = ("watcher", "execd", "qmaster", "logs", "policy", "broken_policy", "full_store", "lost_store", "hung_store")
-MISHAPS += ("reinstall",)
+LEDGER = """read host slots _ <"${PE_HOSTFILE:-/dev/null}" || slots=1
+echo "$JOB_ID $SGE_TASK_ID $slots $SGE_GRANTED_scratch $SGE_GRANTED_lic ${SGE_GRANTED_card:-0}" >>{directory}/ledger
+"""
+# The kernel holds each lock for as long as the process lives, so a refusal means a shared device.
+USE = """#!/bin/sh
+fault() { echo "$JOB_ID.$SGE_TASK_ID $(hostname) $1" >>{directory}/device-faults; }
+n=3; for id in $(echo "$CUDA_VISIBLE_DEVICES" | tr , ' '); do
+    n=$((n + 1)); command eval "exec $n<>{directory}/cards/$id" && flock -n $n || fault "shares or cannot open $id"
+done
+[ $((n - 3)) = "$SGE_GRANTED_card" ] || fault "got [$CUDA_VISIBLE_DEVICES] $SGETOOLS_SHORTAGE"
+sleep 0.5
+"""
+
+
+class Submitted(NamedTuple):
+    fate: Fate
+    user: str
+    size: int
+    requests: list
+    """Of scratch, lic and card, as qmaster holds them."""
 
 
 class Soak:
     def __init__(self, site, seed):
-        self.site, self.random, self.fates, self.errors = site, random.Random(seed), {}, 0
-        for name in ("scratch", "doomed"):
-            (site.directory / name).mkdir()
-            (site.directory / name).chmod(0o1777)
-        site.write("ledger", "", 0o666)
-        site.install()
-        self.watchers = {host: start_watcher(site, host) for host in site.hosts}
-        with self.policy():
-            pass
+        self.site, self.random, self.jobs, self.errors = site, random.Random(seed), {}, 0
+        (site.directory / "doomed").mkdir()
+        (site.directory / "doomed").chmod(0o1777)
+        site.write("ledger", "", 0o666), site.write("device-faults", "", 0o666)
+        site.write("use", self.filled(USE), 0o755)
+        self.mishaps = BadWeek(site, self.random).mishaps()
+
+    def filled(self, script):
+        return script.replace("{directory}", str(self.site.directory))
 
     def run(self, tasks):
-        """Every kind of mishap comes up, and tasks are submitted and run during each."""
-        size = 6 if tasks < 1000 else 25
-        kinds = [fate for fate in FATES for _ in range(fate[3])]
-        batches = [kinds[at % len(kinds)] for at in range(tasks // size)]
-        self.random.shuffle(batches)
-        for at in range(0, len(batches), 2):
-            if at % (2 * len(MISHAPS)) == 0:
-                mishaps = self.random.sample(MISHAPS, len(MISHAPS))
-            for fate in batches[at : at + 2]:
-                self.submit(fate, size)
-            with getattr(self, mishaps.pop())():
-                self.carry_on(3)
-        wait_until(lambda: self.carry_on(0.5) or not self.site.run(["qstat", "-u", "*"]).stdout, "all tasks", 900)
-        return self.count(size)
+        """Every fate and every mishap comes up, and tasks are submitted and run during each."""
+        size, left, began = min(100, max(1, tasks // (2 * len(MISHAPS)))), tasks, time.monotonic()
+        fates = [*self.random.choices(FATES, [fate.weight for fate in FATES], k=tasks), *FATES]
+        while left:
+            for fate in fates.pop(), fates.pop():
+                # Between the hosts, the engine itself takes a load report for each.
+                left -= self.submit(fate, min(left, size, 20 if fate.script == EVERY_HOST else size))
+            with next(self.mishaps):
+                self.carry_on(max(3, size // 10))
+            wait_until(lambda: self.carry_on(0.5) or self.unfinished() < 100 + 2 * size, "the queue to shrink", 900)
+            if size > 10:
+                print(f"{time.monotonic() - began:.0f} s: {left} tasks to submit", file=sys.stderr, flush=True)
+        with contextlib.suppress(SandboxError):  # What is still there then is counted.
+            wait_until(lambda: self.carry_on(0.5) or not self.unfinished(), "all tasks", 900)
+        return self.count()
 
     def submit(self, fate, size):
-        script, options, label, _ = fate
-        site, user = self.site, self.random.choice([*self.site.users, self.site.superuser])
-        script = LEDGER.format(directory=site.directory) + "\n" + script.replace("{directory}", str(site.directory))
-        self.fates[site.submit(script, f"-t 1-{size} -l scr={self.random.randrange(1, 99)}M {options}", user=user)] = (
-            label
-        )
+        if size:
+            site, scratch = self.site, self.random.randrange(1, 99)
+            user, options = self.random.choice(site.users), f"-h -t 1-{size} -l scr={scratch}M {fate.options}"
+            job = site.submit(self.filled(LEDGER + fate.script), options, user=user)
+            held = site.run(["qstat", "-j", str(job)], env={"SGE_SINGLE_LINE": "1"}).stdout
+            hard = dict(re.findall(r"(\w+)=(\d+)", re.search(r"(?m)^hard.resource_list:.*", held)[0]))
+            self.jobs[job] = Submitted(fate, user, size, [scratch << 20, int(hard["lic"]), int(hard.get("card", 0))])
+            site.run(["qrls", str(job)], user=user)
+        return size
+
+    def unfinished(self):
+        return len(self.site.run(["qstat", "-u", "*", "-g", "d"]).stdout.splitlines()[2:])
 
     def carry_on(self, seconds):
         time.sleep(seconds)
@@ -84,104 +116,66 @@ class Soak:
             self.errors += len(broken)
             self.site.run(["qmod", "-cq", "*"], check=False)
 
-    @contextlib.contextmanager
-    def watcher(self):
-        host = self.random.choice(self.site.hosts)
-        self.watchers[host].send_signal(signal.SIGKILL)
-        yield
-        self.watchers[host] = start_watcher(self.site, host)
-
-    @contextlib.contextmanager
-    def execd(self):
-        self.site.stop_execd(host := self.random.choice(self.site.hosts))
-        yield
-        self.site.start_execd(host)
-
-    @contextlib.contextmanager
-    def qmaster(self):
-        self.site.stop_qmaster()
-        self.site.start_qmaster()
-        yield
-
-    @contextlib.contextmanager
-    def logs(self):
-        yield
-        for path in (self.site.execd_spool(host) / "messages" for host in self.site.hosts):
-            if path.exists():
-                path.rename(f"{path}.0")
-        for path in [*self.site.journals("accounting"), *self.site.journals("reporting")]:
-            path.rename(f"{path}.{time.time_ns()}")
-
-    @contextlib.contextmanager
-    def policy(self):
-        text = SETTINGS.format(directory=self.site.directory, licences=self.random.randrange(1, 5))
-        self.site.write(self.site.home / "sgetools.toml", text)
-        yield
-
-    def broken_policy(self):
-        return self.site.settings(self.random.choice(["[[rule]\n", '[devices.gpu]\nidz = 1\n[[rule]]\nname = "x"']))
-
-    def full_store(self):
-        return self.site.full(self.site.home / "records") if IS_ROOT else self.lost_store()
-
-    def hung_store(self):
-        return self.site.hung(self.site.home / "records") if self.site.can_hang else self.lost_store()
-
-    @contextlib.contextmanager
-    def lost_store(self):
-        away = (self.site.home / "records").rename(self.site.home / "away")
-        yield
-        away.rename(self.site.home / "records")
-
-    @contextlib.contextmanager
-    def reinstall(self):
-        self.site.install()
-        yield
-
     def leftovers(self, pattern):
         return [path for host in self.site.hosts for path in self.site.execd_spool(host).glob(f"sgetools/{pattern}/*")]
 
-    def count(self, size):
+    def count(self):
         site = self.site
-        with contextlib.suppress(SandboxError):  # What is still there then is counted.
-            wait_until(lambda: not any(map(self.leftovers, ("devices", "scratch", "outbox"))), "the watchers", 45)
-        time.sleep(2)  # For accounting's last flush.
-        ledger = [line.split() for line in (site.directory / "ledger").read_text().splitlines()]
-        starts = (line.split(":") for line in (site.common / "schedule").open() if ":STARTING:" in line)
-        debits = {(fields[0], fields[1], fields[7]): float(fields[8]) for fields in starts}
-        counts = dict.fromkeys(("wrong reasons", "aborts without a reason"), 0)
-        for job, label in self.fates.items():
-            last = {answer["task_id"]: answer for answer in site.why(job)}
-            for answer in (last.get(task, {"reason": "missing"}) for task in range(1, size + 1)):
-                is_wrong = f"{answer['reason']} {answer.get('limit', '')}".strip() != label
-                counts["wrong reasons"] += is_wrong
-                counts["aborts without a reason"] += label != "completed" and "path" not in answer
-                if is_wrong or (label != "completed" and "path" not in answer):
-                    print(f"expected {label}: {answer}", file=sys.stderr)
-        return counts | {
+        with contextlib.suppress(SandboxError):
+            wait_until(lambda: not any(map(self.leftovers, ("dev*", "scratch*", "*outbox"))), "the watchers", 90)
+        leaked = len(os.listdir(site.directory / "scratch"))
+        print(site.run(["qstat", "-u", "*"]).stdout, end="", file=sys.stderr)
+        ledger = [list(map(int, line.split())) for line in (site.directory / "ledger").read_text().splitlines()]
+        runs, short_hosts = Counter((job, task) for job, task, *_ in ledger), self.short_hosts()
+        device_faults = (site.directory / "device-faults").read_text().splitlines()
+        print(*device_faults, sep="\n", file=sys.stderr)
+        return self.count_reasons() | {
             "queues in error": self.errors,
-            "finished tasks rerun": sum(
-                count - 1 for count in Counter((job, task) for job, task, *_ in ledger).values()
+            "tasks run twice": sum(runs.values()) - len(runs),
+            "tasks that never ran": sum(job.size for job in self.jobs.values()) - len(runs),
+            "values that differ from the request": sum(
+                values != [slots * amount for amount in self.jobs[job].requests] for job, _, slots, *values in ledger
             ),
-            "tasks that never ran": len(self.fates) * size - len({(job, task) for job, task, *_ in ledger}),
-            "values that differ from the debit": sum(
-                list(map(float, values)) != [debits.get((job, task, name), 0) for name in ("scratch", "lic", "gpu")]
-                for job, task, *values in ledger
-            ),
-            "leaked devices": len(self.leftovers("devices")),
-            "leaked scratch directories": len(os.listdir(site.directory / "scratch")),
+            "devices shared or withheld": len(device_faults),
+            "hosts that have lost devices": short_hosts,
+            "leaked scratch directories": leaked,
         }
 
+    def short_hosts(self):
+        """Return how many hosts cannot run a job that takes all their devices. This also waits for accounting."""
+        site, script = self.site, self.filled("{directory}/use")
+        jobs = [site.submit(script, f"-l card={CARDS} -q all.q@{site.engine_name(host)}") for host in site.hosts]
+        with contextlib.suppress(SandboxError):
+            wait_until(lambda: time.sleep(1) or all(map(site.accounted, jobs)), "a job on each host", 200)
+        return sum([fields[11:13] for fields in site.accounted(job)] != [["0", "0"]] for job in jobs)
 
-def soak(tasks, seed):
-    with Site(hosts=2, slots=16) as site:
+    def count_reasons(self):
+        site = self.site
+        counts = dict.fromkeys(("wrong reasons", "aborts without a file", "jobs that cannot be rerun"), 0)
+        for job, (fate, user, size, _) in self.jobs.items():
+            last = {answer["task_id"]: answer for answer in site.json("why", job, user=user)}
+            for answer in (last.get(task, {"reason": "missing", "task_id": task}) for task in range(1, size + 1)):
+                is_wrong = f"{answer['reason']} {answer.get('limit', '')}".strip() != fate.reason
+                lacks_a_file = fate.reason != "completed" and "path" not in answer
+                counts["wrong reasons"] += is_wrong
+                counts["aborts without a file"] += lacks_a_file
+                if is_wrong or lacks_a_file:
+                    print(f"job {job}: expected {fate.reason}: {answer}", file=sys.stderr)
+            if fate.reason != "completed":
+                status, said = site.said("rerun", job, "--dry-run", user=user)
+                counts["jobs that cannot be rerun"] += bool(status or "qsub" not in said)
+        return counts
+
+
+def soak(tasks, seed, profile="quick"):
+    with Site(hosts=2, slots=16, profile=profile) as site:
         return Soak(site, seed).run(tasks)
 
 
 if __name__ == "__main__":
-    tasks, seed, *_ = [*map(int, sys.argv[1:]), *(3000, 1)[len(sys.argv) - 1 :]]
+    tasks, seed, profile = *sys.argv[1:], *("20000", "1", "stock")[len(sys.argv) - 1 :]
     began = time.monotonic()
-    for name, count in soak(tasks, seed).items():
+    for name, count in soak(int(tasks), int(seed), profile).items():
         judge(name, count, 0)
     show(f"seconds for {tasks} tasks", time.monotonic() - began)
     conclude()

@@ -6,8 +6,8 @@ from sgetools.sandbox.tour import start_watcher
 
 
 def test_a_short_bad_week(engine):
-    counts = soak(tasks=120, seed=1)
-    assert len(counts) == 8 and counts == dict.fromkeys(counts, 0)
+    counts = soak(tasks=144, seed=1)
+    assert len(counts) == 10 and counts == dict.fromkeys(counts, 0)
 
 
 @pytest.mark.skipif(not Site.can_hang, reason="needs root and /dev/fuse")
