@@ -46,7 +46,7 @@ LEDGER = """read host slots _ <"${PE_HOSTFILE:-/dev/null}" || slots=1
 echo "$JOB_ID $SGE_TASK_ID $slots $SGE_GRANTED_scratch $SGE_GRANTED_lic ${SGE_GRANTED_card:-0}" >>{directory}/ledger
 """
 # The kernel holds each lock for as long as the process lives, so a refusal means a shared device.
-USE = """#!/bin/sh
+USE = """#!/bin/bash
 fault() { echo "$JOB_ID.$SGE_TASK_ID $(hostname) $1" >>{directory}/device-faults; }
 n=3; for id in $(echo "$CUDA_VISIBLE_DEVICES" | tr , ' '); do
     n=$((n + 1)); command eval "exec $n<>{directory}/cards/$id" && flock -n $n || fault "shares or cannot open $id"
