@@ -76,7 +76,7 @@ def read_notes(spool: JobSpool) -> JobNotes | None:
 
 def signed_notes(spool: JobSpool, key: bytes, environment: list[bytes]) -> JobNotes | None:
     """Return what the JSV signed, if the job's environment holds a valid signature."""
-    from sgetools.grants.signature import verify  # It loads OpenSSL, which the epilog can do without.
+    from sgetools.grants.signature import verify  # The epilog can do without it.
 
     prefix = encode(SIGNATURE_VARIABLE + "=")
     signatures = [split_variable(line)[1] for line in environment if line.startswith(prefix)]

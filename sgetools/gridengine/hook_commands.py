@@ -10,17 +10,23 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 INHERITED = "-"
-_VARIABLE = re.compile(r"\$(\w+)", re.ASCII)
+_IN_A_NAME = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 
 def relayed_variables(commands: Iterable[str]) -> list[str]:
     """Return the words that make the shepherd tell us the paths which these commands use."""
-    names = {name for command in commands for name in _VARIABLE.findall(command) if name.endswith("_path")}
+    names = {name for command in commands for name, _ in _variables(command) if name.endswith("_path")}
     return [f"{name}:${name}" for name in sorted(names)]
 
 
 def expand(command: str, values: Mapping[str, str], relayed: Sequence[str]) -> list[str]:
     """Return the command's words. `relayed` is what became of `relayed_variables`, split at every blank."""
-    paths = re.findall(r"(?:^| )(\w+_path):(.*?)(?= \w+_path:|$)", " ".join(relayed))
+    paths = re.findall(r"(?:^| )(\w+_path):(.*?)(?= \w+_path:|$)", " ".join(relayed)) if relayed else []
     known = {**values, **dict(reversed(paths))}
-    return _VARIABLE.sub(lambda match: known.get(match[1], ""), command).split()
+    filled = (known.get(name, "") + after if name else f"${after}" for name, after in _variables(command))
+    return (command.partition("$")[0] + "".join(filled)).split()
+
+
+def _variables(command: str) -> list[tuple[str, str]]:
+    """Return the name behind each `$`, and the text up to the next. A pattern would cost a hook the import of `re`."""
+    return [(piece.removesuffix(after := piece.lstrip(_IN_A_NAME)), after) for piece in command.split("$")[1:]]

@@ -86,14 +86,16 @@ def _site_hooks(context: HookContext, record: Record | None) -> int:
         return 0
     from sgetools.grants.job_notes import read_notes
     from sgetools.hooks.hook_variables import job_variables
-    from sgetools.node.aborts import SPOOL_COPY
-    from sgetools.node.attempt_setup import owner_of
-    from sgetools.node.ending import outcome_variables
+    from sgetools.node.outcome import SPOOL_COPY, outcome_variables
     from sgetools.node.refusal import Refusal, decide
     from sgetools.node.site_hooks import run_site_hooks
 
     notes, usage = read_notes(spool), spool.usage()
-    variables = job_variables(spool, notes, (notes and notes.owner) or owner_of(spool))
+    if not (owner := notes and notes.owner):
+        from sgetools.node.attempt_setup import owner_of
+
+        owner = owner_of(spool)
+    variables = job_variables(spool, notes, owner)
     variables |= outcome_variables(usage.exit_status if usage else None, record, f"{spool.path}/{SPOOL_COPY}")
     try:
         run_site_hooks(context.home, context.node, context.settings, context.admin, "epilog", variables)

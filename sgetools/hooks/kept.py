@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import pwd
-import re
 from collections.abc import Sequence
 
 from sgetools.grants.job_notes import read_notes
@@ -21,11 +20,12 @@ from sgetools.system.processes import set_time_limit
 from sgetools.system.text import decode
 
 # What Son of Grid Engine withholds from a script that runs as root, and exported shell functions.
-_UNSAFE = re.compile(
-    r"LD_|_RLD_|BASH_FUNC_|KRB5_|TERMINFO|(?:BASH_ENV|ENV|IFS|SHELLOPTS|BASHOPTS|PS4|GCONV_PATH|GETCONF_DIR|HOSTALIASES"
-    r"|LOCALDOMAIN|LOCPATH|MALLOC_TRACE|NIS_PATH|NLSPATH|RESOLV_HOST_CONF|RES_OPTIONS|TZDIR|PATH_LOCALE|TERMPATH"
-    r"|TERMCAP|JAVA_TOOL_OPTIONS)$"
-)
+_UNSAFE_PREFIXES = "LD_", "_RLD_", "BASH_FUNC_", "KRB5_", "TERMINFO"
+_UNSAFE = {
+    "BASH_ENV", "ENV", "IFS", "SHELLOPTS", "BASHOPTS", "PS4", "GCONV_PATH", "GETCONF_DIR", "HOSTALIASES", "LOCALDOMAIN",
+    "LOCPATH", "MALLOC_TRACE", "NIS_PATH", "NLSPATH", "RESOLV_HOST_CONF", "RES_OPTIONS", "TZDIR", "PATH_LOCALE",
+    "TERMPATH", "TERMCAP", "JAVA_TOOL_OPTIONS",
+}  # fmt: skip
 
 
 def run_kept(context: HookContext, step: str, shepherd: str, words: Sequence[str]) -> int:
@@ -41,11 +41,15 @@ def run_kept(context: HookContext, step: str, shepherd: str, words: Sequence[str
     if step == "epilog" and capabilities.tells_exit_status and (usage := spool.usage()):
         environment.setdefault("SGE_JOBEXIT_STAT", str(usage.exit_status))
     if user != owner:
-        is_locale_path = re.compile(r"(LANG|LC_).*=.*/", re.DOTALL).match
-        environment = {k: v for k, v in environment.items() if not _UNSAFE.match(k) and not is_locale_path(f"{k}={v}")}
+        environment = {name: value for name, value in environment.items() if not _is_unsafe(name, value)}
     account = Account.named(pwd.getpwnam(user).pw_name)
     set_time_limit(0)  # It had no time limit before.
     return run_program([path, *words[1:]], environment, account, None, directory=None).status or 0
+
+
+def _is_unsafe(name: str, value: str) -> bool:
+    is_locale_path = name.startswith(("LANG", "LC_")) and "/" in value
+    return is_locale_path or name in _UNSAFE or name.startswith(_UNSAFE_PREFIXES)
 
 
 def _expand_inherited(spool: JobSpool, cell: Cell, command: str, relayed: Sequence[str]) -> list[str]:
@@ -61,14 +65,15 @@ def _job_environment(spool: JobSpool, shepherd: str, capabilities: Capabilities)
             inherited = dict(item.partition("=")[::2] for item in decode(file.read()).split("\0"))
     except PermissionError:  # A container without CAP_SYS_PTRACE.
         inherited = {}
-    escapes = r"\\[n\\]" if capabilities.doubles_backslashes else r"\\n"
-    own = {
-        name: re.sub(escapes, lambda match: "\n" if match[0] == "\\n" else "\\", value)
-        for name, value in map(split_variable, spool.environment_lines())
-    }
+    own = {name: _unescaped(value, capabilities) for name, value in map(split_variable, spool.environment_lines())}
     return {
         name: value for name, value in (inherited | own | _paths(spool)).items() if name and "\0" not in name + value
     }
+
+
+def _unescaped(value: str, capabilities: Capabilities) -> str:
+    pieces = value.split("\\\\") if capabilities.doubles_backslashes else [value]
+    return "\\".join(piece.replace("\\n", "\n") for piece in pieces)
 
 
 def _paths(spool: JobSpool) -> dict[str, str]:

@@ -108,6 +108,21 @@ def _hmac_digest(key: bytes, message: bytes, algorithm: str) -> bytes:
     return bytes(hashed(outer + hashed(inner + message).digest()).digest())
 
 
+class _JsonOptions:
+    strict, object_hook, object_pairs_hook = True, None, None
+    parse_float, parse_int, parse_constant = float, int, float
+
+
+def _json_load(file: "Any") -> object:
+    """Python's own scanner, for a binary file as we write it. Anything else is left to the original."""
+    data = file.read()
+    with suppress(Exception):
+        value, end = __import__("_json").make_scanner(_JsonOptions)(text := data.decode(), 0)
+        if end == len(text):
+            return value
+    return __import__("json").loads(data)
+
+
 def _built_in(module: str, *names: str) -> "dict[str, object]":
     """Return those of the names that this Python has in the module behind a public one."""
     found = vars(__import__(module))
@@ -115,15 +130,18 @@ def _built_in(module: str, *names: str) -> "dict[str, object]":
 
 
 _INFINITY = float("inf")
-_SIGNAL_NAMES = "SIGALRM", "ITIMER_REAL", "setitimer", "SIG_UNBLOCK", "pthread_sigmask", "signal", "SIG_DFL", "SIG_IGN"
-STAND_INS = {
+_SIGNAL_NAMES = (
+    "SIGALRM", "SIGHUP", "SIGPIPE", "SIGXFSZ", "SIGXCPU", "SIG_DFL", "SIG_IGN", "SIG_UNBLOCK", "SIG_SETMASK",
+    "ITIMER_REAL", "setitimer", "signal", "pthread_sigmask",
+)  # fmt: skip
+STAND_INS = {name: StandIn(name) for name in ("glob", "re", "shutil", "subprocess")} | {
     "__future__": StandIn("__future__", annotations=None),
     "collections.abc": _collections_abc,
     "contextlib": StandIn("contextlib", suppress=suppress),
     "functools": StandIn("functools", cached_property=cached_property, **_built_in("_functools", "partial")),
     "hmac": StandIn("hmac", digest=_hmac_digest, compare_digest=_compare_digest),
+    "json": StandIn("json", load=_json_load),
     "math": StandIn("math", inf=_INFINITY, isfinite=lambda number: -_INFINITY < number < _INFINITY),
-    "re": StandIn("re"),
     "signal": StandIn("signal", **_built_in("_signal", *_SIGNAL_NAMES)),
     "typing": StandIn("typing", NamedTuple=NamedTuple, TYPE_CHECKING=False, Any=object, NoReturn=None),
 }

@@ -15,12 +15,12 @@ from sgetools.diagnosis.rules import diagnose
 from sgetools.gridengine.spool import JobSpool
 from sgetools.home.places import Home, NodeState
 from sgetools.node.gather import look_further
+from sgetools.node.outcome import SPOOL_COPY
 from sgetools.records.abort_reason import MAX_BYTES, dump_record, parse_record
 from sgetools.settings.loading import Settings
 from sgetools.system.files import read_if_present, write_atomically
 from sgetools.system.processes import shepherd_is_alive
 
-SPOOL_COPY = "abort_reason"
 # A task that was killed with its job, or merely exited non-zero, has ended nobody's job.
 _OF_NO_ACCOUNT_IN_A_TASK = ("deleted", "exit_status", "unknown", "completed")
 

@@ -1,4 +1,4 @@
-"""What the owner and the site's epilog hooks are told of a job's end, by the epilog or by a watcher in its place."""
+"""What the owner is told of a job's end, by the epilog or by a watcher in its place."""
 
 from __future__ import annotations
 
@@ -37,16 +37,3 @@ def _is_in_doubt(record: Record, suggested: Suggestion, home: Home, admin: Accou
         return bool(Errand(lambda: b"y" * is_in_doubt(record, suggested.requests, home, settings), admin).result(2))
     except OSError:
         return True
-
-
-def outcome_variables(exit_status: int | None, record: Record | None, path: str) -> dict[str, str]:
-    """Return the variables that tell an epilog hook how the job ended. `path` is where the record can be read."""
-    from sgetools.grants.requests import REASON_FILE_VARIABLE
-
-    record = record if record and record.reason != "completed" else None
-    return {
-        "SGE_ABORT_REASON": record.reason if record else "",
-        "SGE_ABORT_LIMIT": (record.verdict.limit or "") if record else "",
-        "SGE_EXIT_STATUS": "" if exit_status is None else str(exit_status),
-        REASON_FILE_VARIABLE: path,
-    }

@@ -57,7 +57,7 @@ def read_cache(path: str) -> tuple[bytes | None, dict[str, Any]]:
 def parse_with_cache(data: bytes, path: str) -> dict[str, Any]:
     """Return the file's values without the rules, from the cache if that has them.
 
-    Importing the TOML parser would be a sixth of a hook's time.
+    Importing the TOML parser would take longer than the start of Python.
     """
     source, values = read_cache(path)
     if source != data:

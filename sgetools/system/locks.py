@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import fcntl
 import os
-from collections.abc import Iterator
+from io import FileIO
 
 
-@contextlib.contextmanager
-def locked(path: str) -> Iterator[None]:
-    """Hold a lock file, which users cannot open and so cannot hold. The kernel lifts it if its holder dies."""
-    with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+def locked(path: str) -> FileIO:
+    """Hold a lock file until it is closed or its holder dies. Users cannot open it, and so cannot hold it."""
+    file = FileIO(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+")
+    fcntl.flock(file, fcntl.LOCK_EX)
+    return file

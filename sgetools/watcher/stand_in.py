@@ -13,9 +13,10 @@ from functools import partial
 from sgetools.gridengine.spool import list_unique_names, shepherd_in
 from sgetools.home.places import NodeState
 from sgetools.node import judged
-from sgetools.node.ending import outcome_variables, tell_owner
+from sgetools.node.ending import tell_owner
 from sgetools.node.fifos import stand_in_as_reader
 from sgetools.node.job_output import tell
+from sgetools.node.outcome import outcome_variables
 from sgetools.node.owed_epilog import OwedEpilog, read_owed
 from sgetools.node.refusal import Refusal
 from sgetools.node.site_hooks import run_site_hooks

@@ -1,6 +1,7 @@
 """A hook's cheap imports behave as the usual ones do."""
 
 import hmac
+import io
 import json
 import math
 import pickle
@@ -45,6 +46,14 @@ def test_the_hooks_of_a_plain_job_import_nothing_heavy(library):
     code = "from sgetools.hooks import main, prolog, epilog, dead_steps; print(*sys.modules)"
     assert HEAVY & set(run(library, code).split()) == set()
     assert {"typing", "re"} <= set(run(library, code, light=False).split())
+
+
+def test_nor_do_devices_scratch_and_the_site_s_own_hooks(library):
+    code = """from sgetools.hooks import kept, provision
+from sgetools.node import devices, outcome, removal, scratch, site_hooks
+kept.expand("root@/hook $job_owner", {}, []), kept.run_program(["/bin/true"], {}, kept.Account.named("root"), 5)
+print(*sys.modules)"""
+    assert HEAVY & set(run(library, code).split()) == set()
 
 
 def test_all_that_a_hook_may_import_loads_and_has_the_same_tuples(library):
@@ -108,6 +117,24 @@ def test_a_named_tuple_is_fixed_and_can_be_pickled(library):
 @given(st.binary(max_size=200), st.binary(max_size=200), st.sampled_from(["sha256", "sha1"]))
 def test_the_signature_is_the_same(key, message, algorithm):
     assert STAND_INS["hmac"].digest(key, message, algorithm) == hmac.digest(key, message, algorithm)
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+    max_leaves=5,
+)
+
+
+@given(VALUES, st.sampled_from(["{}", " {}", "{}\n", "\ufeff{}", "{},", "[{}"]))
+def test_json_is_read_or_refused_alike(value, form):
+    def read(load):
+        try:
+            return load(io.BytesIO(form.format(json.dumps(value, indent=1)).encode()))
+        except ValueError as error:
+            return type(error), str(error)
+
+    assert read(STAND_INS["json"].load) == read(json.load)
 
 
 @given(st.floats())
