@@ -42,8 +42,11 @@ FATES = (
     Fate(python("bytearray(1 << 30)"), "-l h_vmem=200M", "limit_exceeded h_vmem"),
     Fate("touch {directory}/doomed/$JOB_ID.$SGE_TASK_ID; sleep 600", "", "deleted"),
 )
-LEDGER = """read host slots _ <"${PE_HOSTFILE:-/dev/null}" || slots=1
-echo "$JOB_ID $SGE_TASK_ID $slots $SGE_GRANTED_scratch $SGE_GRANTED_lic ${SGE_GRANTED_card:-0}" >>{directory}/ledger
+LEDGER = """slots=; while read host more _; do  # A host has a line for each queue.
+    [ $host = ${first:=$host} ] && slots=$((slots + more))
+done <"${PE_HOSTFILE:-/dev/null}"
+echo "$JOB_ID $SGE_TASK_ID ${slots:-1} $SGE_GRANTED_scratch $SGE_GRANTED_lic ${SGE_GRANTED_card:-0}" \\
+    >>{directory}/ledger
 """
 # The kernel holds each lock for as long as the process lives, so a refusal means a shared device.
 USE = """#!/bin/bash
@@ -114,7 +117,12 @@ class Soak:
                 path.unlink()
         if broken := self.site.queues_in_error():
             self.errors += len(broken)
+            self.tell_of("qstat", "-f", "-explain", "E", "-s", "p")
+            self.tell_of("tail", "-n", "15", *(self.site.execd_spool(host) / "messages" for host in self.site.hosts))
             self.site.run(["qmod", "-cq", "*"], check=False)
+
+    def tell_of(self, *command):
+        print(self.site.run(command, check=False).stdout, end="", file=sys.stderr, flush=True)
 
     def leftovers(self, pattern):
         return [path for host in self.site.hosts for path in self.site.execd_spool(host).glob(f"sgetools/{pattern}/*")]
@@ -124,18 +132,17 @@ class Soak:
         with contextlib.suppress(SandboxError):
             wait_until(lambda: not any(map(self.leftovers, ("dev*", "scratch*", "*outbox"))), "the watchers", 90)
         leaked = len(os.listdir(site.directory / "scratch"))
-        print(site.run(["qstat", "-u", "*"]).stdout, end="", file=sys.stderr)
+        self.tell_of("qstat", "-u", "*")
         ledger = [list(map(int, line.split())) for line in (site.directory / "ledger").read_text().splitlines()]
         runs, short_hosts = Counter((job, task) for job, task, *_ in ledger), self.short_hosts()
         device_faults = (site.directory / "device-faults").read_text().splitlines()
-        print(*device_faults, sep="\n", file=sys.stderr)
+        wrong = [line for line in ledger if line[3:] != [line[2] * amount for amount in self.jobs[line[0]].requests]]
+        print(*device_faults, *(f"{line}: {self.jobs[line[0]]}" for line in wrong[:50]), sep="\n", file=sys.stderr)
         return self.count_reasons() | {
             "queues in error": self.errors,
             "tasks run twice": sum(runs.values()) - len(runs),
             "tasks that never ran": sum(job.size for job in self.jobs.values()) - len(runs),
-            "values that differ from the request": sum(
-                values != [slots * amount for amount in self.jobs[job].requests] for job, _, slots, *values in ledger
-            ),
+            "values that differ from the request": len(wrong),
             "devices shared or withheld": len(device_faults),
             "hosts that have lost devices": short_hosts,
             "leaked scratch directories": leaked,
@@ -147,7 +154,10 @@ class Soak:
         jobs = [site.submit(script, f"-l card={CARDS} -q all.q@{site.engine_name(host)}") for host in site.hosts]
         with contextlib.suppress(SandboxError):
             wait_until(lambda: time.sleep(1) or all(map(site.accounted, jobs)), "a job on each host", 200)
-        return sum([fields[11:13] for fields in site.accounted(job)] != [["0", "0"]] for job in jobs)
+        short = [job for job in jobs if [fields[11:13] for fields in site.accounted(job)] != [["0", "0"]]]
+        for job in short:
+            print(site.accounted(job), site.said("why", job), site.said("health"), file=sys.stderr)
+        return len(short)
 
     def count_reasons(self):
         site = self.site

@@ -39,6 +39,13 @@ def test_blame(groups, blamed):
     assert sorted(blame_hosts(runs(*groups))) == blamed
 
 
+@pytest.mark.parametrize("since", ["", "." * 20], ids=["now", "and only the other host has had work since"])
+def test_jobs_that_used_to_succeed_and_then_fail_everywhere_blame_no_host(since):
+    fates = "." * 100 + "x" * 20
+    groups = [(host, user, fates + more) for host, more in (("n1", ""), ("n2", since)) for user in ("ann", "bo")]
+    assert not blame_hosts(runs(*groups))
+
+
 def test_jobs_that_fail_a_third_of_the_time_anywhere_blame_hardly_a_host():
     generator = random.Random(1)
     looks = (
