@@ -118,7 +118,8 @@ class Soak:
         if broken := self.site.queues_in_error():
             self.errors += len(broken)
             self.tell_of("qstat", "-f", "-explain", "E", "-s", "p")
-            self.tell_of("tail", "-n", "15", *(self.site.execd_spool(host) / "messages" for host in self.site.hosts))
+            spools = self.site.qmaster_spool, *map(self.site.execd_spool, self.site.hosts)
+            self.tell_of("tail", "-n", "40", *(spool / "messages" for spool in spools))
             self.site.run(["qmod", "-cq", "*"], check=False)
 
     def tell_of(self, *command):

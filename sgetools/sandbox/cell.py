@@ -311,7 +311,8 @@ class Sandbox:
         wait_until(lambda: not self._daemon_pids(name, host), f"{name} on {host} to stop")
 
     def _daemon_pids(self, name: str, host: str) -> list[int]:
-        return [process.pid for process in self._processes_on(host) if process.name == name]
+        named = {process.pid: process for process in self._processes_on(host) if process.name == name}
+        return [pid for pid, process in named.items() if process.parent not in named]  # Not a shepherd in the making.
 
     def _is_unknown(self, host: str) -> bool:
         return "@" in self.run(["qselect", "-qs", "u", "-q", f"*@{self.engine_name(host)}"], check=False).stdout
