@@ -8,6 +8,19 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """In random order too, the tests of one kind of cell stay together, so that it is made once."""
+    first = {}
+
+    def cell_of(item):
+        return item.path, item.callspec.indices.get("site") if hasattr(item, "callspec") else None
+
+    for at, item in enumerate(items):
+        first.setdefault(cell_of(item), at)
+    items.sort(key=lambda item: first[cell_of(item)])
+
+
 class SharedCell:
     """Made by the module's `make_site` when a test first needs it."""
 

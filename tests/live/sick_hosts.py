@@ -77,11 +77,14 @@ class SickSite(Site):
         return [name.partition("@")[2] for name in names if "@" in name]
 
     def await_closed(self, hosts):
+        self._await(lambda: self.closed() == hosts, f"the hosts in alarm to be {hosts}", 200)
+
+    def _await(self, condition, what, seconds):
         try:
-            wait_until(lambda: self.closed() == hosts, f"the hosts in alarm to be {hosts}", 200)
+            wait_until(condition, what, seconds)
         except SandboxError:
             look = "grep -r . state/out state/sensors; qhost -F sgetools_health; ps -eo pid,ppid,stat,etime,args"
-            print(self.run(["sh", "-c", look], cwd=self.home, check=False).stdout)
+            print(self.run(["sh", "-c", f"{look}; qstat -f -u '*'"], cwd=self.home, check=False).stdout)
             raise
 
     def health(self, host="node2"):
@@ -92,6 +95,6 @@ class SickSite(Site):
         return self.health(host)
 
     def drained(self, job):
-        wait_until(lambda: self.state(job) in ("", "Eqw"), f"job {job} to leave the queue", 600)
+        self._await(lambda: self.state(job) in ("", "Eqw"), f"job {job} to leave the queue", 600)
         assert not self.state(job)
         return job

@@ -201,15 +201,16 @@ def test_whatever_fails_the_task_starts_and_has_no_device_of_another_job(site, t
 
 
 def test_an_enforced_device_opens_to_every_task_of_its_job(site):
+    opened = site.write("opened", "", 0o666)  # On a busy machine qrsh can lose a short output.
     script = f"""for host in {site.node1} {site.node2}; do
-qrsh -inherit $host 'for id in 0 1 2; do cat {site.cards}/$id 2>&- && echo opened $id; done; true'; done"""
+qrsh -inherit $host 'for id in 0 1 2; do cat {site.cards}/$id 2>&- && echo $id; done >>{opened}; true'; done"""
     settings = f'{site.usual}enforce = true\nfiles = "{site.cards}/{{id}}"'
     with site.emptied(site.cards, "rw"), site.settings(settings):
         site.on_node2("sh", "-c", f"cd {site.cards}; touch 0 1 2")
-        job = site.drained(across(site, script, "-pe mpi 3 -l card=1"))
+        site.drained(across(site, script, "-pe mpi 3 -l card=1"))
         await_released(site)
         assert site.on_node2("sh", "-c", f"stat -c %U%a {site.cards}/*").stdout.split() == ["root600"] * 3
-    assert [line[7:] for line in site.output(job).splitlines() if line.startswith("opened")] == ["0", "1", "0"]
+    assert opened.read_text().split() == ["0", "1", "0"]
 
 
 @pytest.mark.spoils_the_cell

@@ -113,6 +113,7 @@ def test_an_unwritable_store_loses_no_record(site):
 
 @pytest.mark.parametrize("lost", ["interpreter", "library", "key"])
 def test_a_missing_part(site, lost):
+    site.finish(site.submit("true"))  # Settings that no Python has read would count as mandatory.
     with contextlib.ExitStack() as undo:
         for script in (site.home / name for name in ("jsv", "prolog", "epilog")):
             text = script.read_text()

@@ -125,6 +125,7 @@ def test_a_slow_epilog_is_not_the_jobs_time_and_finds_the_spool_copy(site):
 
 
 def test_a_record_that_the_store_never_takes_holds_back_no_other(site):
+    site.await_records(site.submit("exit 5"))  # The store makes its own directories.
     outbox, blocker = site.execd_spool() / "sgetools/outbox", site.write(site.home / "records/jobs/999", "no folder")
     for name in ("999000-1-9999999999999-node1", "notes.txt", "1-1-1-folder/x"):
         site.write(outbox / name, "")

@@ -130,6 +130,7 @@ def test_a_way_of_dying(site, name):
     if cannot_happen(way):
         pytest.skip(f"needs {way.needs}")
     job = site.finish(site.jobs[name], 2 if name == "qmod -rj" else 1)
+    print(site.accounted(job))  # Shown if there is no record: execd may not have killed it.
     if not way.expected or (way.needs == "watcher" and site.mode == "epilog"):
         assert not site.records(job)
     else:
