@@ -109,7 +109,8 @@ def test_many_tabs_cause_one_round_in_ten_seconds(site):
             assert {status for status, _ in pool.map(lambda path: get(site.address, path), paths)} == {200}
         most = (time.monotonic() - began) // 10 + 1
     per_round = 6 + len(HOLDS)  # The page of a held job is open.
-    assert 1 <= calls.count("qhost") <= most and calls.count("qstat") <= per_round * most
+    # Such a page also has the holds fetched for a round that was made before the counting began.
+    assert 1 <= calls.count("qhost") <= most and calls.count("qstat") <= per_round * most + len(HOLDS)
 
 
 def test_the_demo_serves_its_page_to_the_outside(engine):
