@@ -71,8 +71,9 @@ class _FailureRates:
         counts: dict[tuple[object, str], list[int]] = defaultdict(lambda: [0, 0])
         self._ends: dict[object, dict[str, list[tuple[float, bool]]]] = defaultdict(lambda: defaultdict(list))
         for run in runs:
-            self._ends[_likeness(run)][run.host].append((run.end_time, bool(run.failure)))
-            own = counts[_likeness(run), run.host]
+            like = _likeness(run)
+            self._ends[like][run.host].append((run.end_time, bool(run.failure)))
+            own = counts[like, run.host]
             own[0], own[1] = own[0] + bool(run.failure), own[1] + 1
         self._on_a_host = {key: _weighed(*own) for key, own in counts.items()}
         self._in_all: dict[object, tuple[float, float]] = defaultdict(lambda: (0, 0))
