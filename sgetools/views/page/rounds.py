@@ -36,6 +36,10 @@ class Round(NamedTuple):
     problems: list[str]
     ended_jobs: frozenset[int]
 
+    def outdated(self, cause: str) -> Round:
+        problem = f"{cause} The queue is shown as it was at {format_time(self.qmaster.asked_at)}."
+        return self._replace(problems=[problem, *self.problems])
+
 
 class _Refresh(NamedTuple):
     began: float
@@ -72,9 +76,10 @@ class Rounds:
         else:
             self._go_without_qmaster()
         assert (last := self._last)
+        if refresh.result.done() and (error := refresh.result.exception()):
+            return last.outdated(f"The refresh failed: {error}.")
         if refresh.is_overdue and not last.qmaster.is_away:
-            late = f"qmaster is slow to answer. The queue is shown as it was at {format_time(last.qmaster.asked_at)}."
-            return last._replace(problems=[late, *last.problems])
+            return last.outdated("qmaster is slow to answer.")
         return last
 
     def with_job(self, job_id: int) -> Round:
