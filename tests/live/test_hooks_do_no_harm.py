@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import zlib
 
 import pytest
 from support import PYTHON, Site, needs_root, wait_until
@@ -148,6 +149,8 @@ def test_without_python_the_prolog_knows_what_is_mandatory(site, text, is_read, 
     script = site.home / "prolog"
     job, working = site.submit("echo ran", "-h"), script.read_text()
     site.write(site.home / "epilog.d/note", "#!/bin/sh", 0o755)
+    if not is_read:  # The sensor or the JSV may read it at any moment, so their marker's name is taken.
+        (site.home / f"state/optional-prolog/{zlib.crc32(text.encode()):08x}").mkdir()
     with site.settings(text):
         if is_read:
             site.held()
