@@ -54,7 +54,6 @@ with Site() as site:
     submit_held(site, 10_000)
 
     site.run(["cp", "-a", "jobs", "../.."], cwd=succeeded)  # execd has removed its copy of the job.
-    before = connections(site)
     for label, settings in (("", ""), (" with a device", BUSY_SITE)):
         with site.settings(settings):
             took = medians(site, bare | restore | hooks, 60, cwd=succeeded)
@@ -66,7 +65,11 @@ with Site() as site:
             judge("prolog and epilog / bare Python", (took["prolog"] + took["epilog"]) / took["bare"], 4)
     took = medians(site, bare | talker, 30, cwd=succeeded)
     judge("epilog of a job with output / bare Python", took["talker"] / took["bare"], 5)
-    watcher.stop()
+    watcher.stop()  # It takes a prolog run by hand for a job that lost its epilog, and asks qstat about that.
+    before = connections(site)
+    for settings in ("", BUSY_SITE):
+        with site.settings(settings):
+            medians(site, restore | hooks | talker, 30, cwd=succeeded)
     for name in ("watcher.json", "judged"):
         site.run(["rm", "-r", site.execd_spool() / "sgetools" / name])
     took = medians(site, bare | {"epilog": hooks["epilog"]}, 30, cwd=succeeded)
