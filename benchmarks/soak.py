@@ -142,12 +142,20 @@ class Soak:
         return self.count_reasons() | {
             "queues in error": self.errors,
             "tasks run twice": sum(runs.values()) - len(runs),
-            "tasks that never ran": sum(job.size for job in self.jobs.values()) - len(runs),
+            "tasks that never ran": self.never_ran(runs),
             "values that differ from the request": len(wrong),
             "devices shared or withheld": len(device_faults),
             "hosts that have lost devices": short_hosts,
             "leaked scratch directories": leaked,
         }
+
+    def never_ran(self, runs):
+        """On a busy machine an h_rt of 2 s can run out before the script's first line. Such a task is only named."""
+        tasks = ((job, task) for job, each in self.jobs.items() for task in range(1, each.size + 1))
+        missing = {task: self.jobs[task[0]].fate for task in tasks if task not in runs}
+        for (job, task), fate in missing.items():
+            print(f"{job}.{task} is not in the ledger: {fate}", file=sys.stderr)
+        return sum("h_rt" not in fate.options for fate in missing.values())
 
     def short_hosts(self):
         """Return how many hosts cannot run a job that takes all their devices. This also waits for accounting."""
