@@ -101,7 +101,8 @@ class Soak:
             site, scratch = self.site, self.random.randrange(1, 99)
             user, options = self.random.choice(site.users), f"-h -t 1-{size} -l scr={scratch}M {fate.options}"
             job = site.submit(self.filled(LEDGER + fate.script), options, user=user)
-            held = site.run(["qstat", "-j", str(job)], env={"SGE_SINGLE_LINE": "1"}).stdout
+            # Open Cluster Scheduler shows a new job at once only to its owner.
+            held = site.run(["qstat", "-j", str(job)], env={"SGE_SINGLE_LINE": "1"}, user=user).stdout
             hard = dict(re.findall(r"(\w+)=(\d+)", re.search(r"(?m)^hard.resource_list:.*", held)[0]))
             self.jobs[job] = Submitted(fate, user, size, [scratch << 20, int(hard["lic"]), int(hard.get("card", 0))])
             site.run(["qrls", str(job)], user=user)
