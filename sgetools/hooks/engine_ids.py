@@ -29,10 +29,10 @@ def ids_from_the_engine(context: HookContext, notes: JobNotes, lines: list[bytes
     if not ((spool.spans_hosts or notes.slave_slots) and any(requested[name].consumable != "JOB" for name in ids)):
         return ids
     # On every host the variable has the ids of the job's last host.
-    from sgetools.gridengine.job_details import fetch_many_details
+    from sgetools.hooks.own_job import fetch_with_own
 
     try:
-        job = fetch_many_details(installation.cell, [spool.job_id], context.settings.hook_timeout / 2)[spool.job_id]
+        job = fetch_with_own(context, context.settings.hook_timeout / 2)[spool.job_id]
         by_place = job.tasks[spool.task_number].resource_ids
         return {name: by_place.get((name, spool.host)) or by_place[name, "global"] for name in ids}
     except (SgetoolsError, KeyError) as error:

@@ -40,22 +40,15 @@ def provide_devices(context: HookContext, notes: JobNotes, lease: Lease, lines: 
 
 
 def _ended_for_qmaster(context: HookContext, shares: list[Lease]) -> list[Lease]:
-    from sgetools.gridengine.job_details import fetch_many_details
-    from sgetools.home.installation import read_installation
+    from sgetools.hooks.own_job import fetch_with_own, is_running
 
-    own = context.spool.job_id
     try:
-        cell = read_installation(context.home).cell
-        jobs = fetch_many_details(cell, sorted({own, *(share.task.job_id for share in shares)}), _QSTAT_TIMEOUT)
+        jobs = fetch_with_own(context, _QSTAT_TIMEOUT, (share.task.job_id for share in shares))
     except SgetoolsError:
         return []
-
-    def runs(share: Lease) -> bool:
-        task = jobs[share.task.job_id].tasks.get(share.task.number) if share.task.job_id in jobs else None
-        return bool(task and task.start_time and not task.is_finished)
-
-    # An answer that lacks even this job is none.
-    return [share for share in shares if not runs(share)] if own in jobs else []
+    if not is_running(jobs, context.spool.job_id, context.spool.task_number):
+        return []  # An answer that lacks even this task may lack the others too.
+    return [share for share in shares if not is_running(jobs, share.task.job_id, share.task.number)]
 
 
 def provide_scratch(context: HookContext, notes: JobNotes, lease: Lease) -> dict[str, str]:

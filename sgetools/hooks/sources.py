@@ -41,11 +41,11 @@ def without_a_signature(context: HookContext) -> JobNotes:
 
 
 def _from_qstat(context: HookContext) -> JobNotes:
-    from sgetools.gridengine.job_details import fetch_many_details
+    from sgetools.hooks.own_job import fetch_with_own
 
     cell = read_installation(context.home).cell
     job_id = context.spool.job_id
-    job = fetch_many_details(cell, [job_id], context.settings.hook_timeout / 2).get(job_id)
+    job = fetch_with_own(context, context.settings.hook_timeout / 2).get(job_id)
     if job is None:
         raise SgetoolsError(f"qstat does not know job {job_id}")
     complexes = _complexes_with(context, cell, [name for requests in job.hard.values() for name in requests])
