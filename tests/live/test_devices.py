@@ -124,6 +124,7 @@ def test_device_files_open_only_to_their_holder(site):
         assert [site.output(site.finish(site.submit(script, f"-l gpu={n}"))) for n in (0, 1, 0)] == ["", "0\n", ""]
 
 
+@pytest.mark.spoils_the_cell
 def test_200_jobs_compete_for_4_devices(site):
     locks = site.write("locks/faults", "", 0o666).parent
     for id_ in "0123":
@@ -154,6 +155,7 @@ def test_200_jobs_compete_for_4_devices(site):
     wait_until(lambda: not leases(site), "every device to be free")
 
 
+@pytest.mark.spoils_the_cell
 def test_the_watcher_shows_who_holds_which_and_reclaims(site):
     site.write(site.home / "sgetools.toml", f'[watcher]\ninterval = 1\n{DEVICES}sockets = [["0"], ["1", "2", "3"]]')
     start_watcher(site, "node1")
