@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import random
 import time
 
@@ -31,6 +32,13 @@ def make_site():
 
 def leases(site):
     return list(site.execd_spool().glob("sgetools/devices/*"))
+
+
+def plant_lease(site, name, text):
+    path = site.write(site.execd_spool() / "sgetools/devices" / name, text)
+    for directory in (path.parent, path.parent.parent):  # In a new cell no prolog has made them yet.
+        os.chown(directory, path.stat().st_uid, path.stat().st_gid)
+    return path
 
 
 def holding(site, options):
@@ -83,13 +91,13 @@ def test_a_mistake_in_new_settings_stops_only_the_jobs_that_need_them(site):
 
 
 def test_a_lease_from_before_a_reboot_is_reclaimed(site):
-    site.write(site.execd_spool() / "sgetools/devices/1.1.1.1", "another-boot\n0\nalice\ngpu=0\ngpu=1")
+    plant_lease(site, "1.1.1.1", "another-boot\n0\nalice\ngpu=0\ngpu=1")
     assert site.output(site.finish(site.submit(SHOW, "-l gpu=4"))) == "[0,1,2,3]\n"
 
 
 def test_stray_files_among_the_leases_stop_nothing(site):
-    strays = [site.write(site.execd_spool() / f"sgetools/devices/{name}", "a\nb\nc") for name in ("x", "1.1.1.1.bak")]
-    site.write(site.execd_spool() / "sgetools/devices/1.1.1.2", "boot\nno number\nalice")
+    strays = [plant_lease(site, name, "a\nb\nc") for name in ("x", "1.1.1.1.bak")]
+    plant_lease(site, "1.1.1.2", "boot\nno number\nalice")
     assert site.output(site.finish(site.submit(SHOW, "-l gpu=4"))) == "[0,1,2,3]\n"
     assert sorted(leases(site)) == sorted(strays)
     for stray in strays:
