@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 
 from sgetools.gridengine.job_details import JobDetails, fetch_many_details
+from sgetools.gridengine.task_key import TaskKey
 from sgetools.home.installation import read_installation
 from sgetools.hooks.context import HookContext
 
@@ -19,11 +20,11 @@ def fetch_with_own(context: HookContext, timeout: float, others: Iterable[int] =
     job_ids, give_up = sorted({spool.job_id, *others}), time.monotonic() + min(timeout / 2, _CATCHES_UP_WITHIN)
     while True:
         jobs = fetch_many_details(cell, job_ids, timeout)
-        if is_running(jobs, spool.job_id, spool.task_number) or time.monotonic() >= give_up:
+        if is_running(jobs, spool.task) or time.monotonic() >= give_up:
             return jobs
         time.sleep(_ASK_EVERY)
 
 
-def is_running(jobs: dict[int, JobDetails], job_id: int, task_number: int) -> bool:
-    task = jobs[job_id].tasks.get(task_number) if job_id in jobs else None
+def is_running(jobs: dict[int, JobDetails], key: TaskKey) -> bool:
+    task = jobs[key.job_id].tasks.get(key.number) if key.job_id in jobs else None
     return bool(task and task.start_time and not task.is_finished)

@@ -46,9 +46,9 @@ def _ended_for_qmaster(context: HookContext, shares: list[Lease]) -> list[Lease]
         jobs = fetch_with_own(context, _QSTAT_TIMEOUT, (share.task.job_id for share in shares))
     except SgetoolsError:
         return []
-    if not is_running(jobs, context.spool.job_id, context.spool.task_number):
+    if not is_running(jobs, context.spool.task):
         return []  # An answer that lacks even this task may lack the others too.
-    return [share for share in shares if not is_running(jobs, share.task.job_id, share.task.number)]
+    return [share for share in shares if not is_running(jobs, share.task)]
 
 
 def provide_scratch(context: HookContext, notes: JobNotes, lease: Lease) -> dict[str, str]:

@@ -9,7 +9,7 @@ from sgetools.gridengine.job_details import TaskDetails
 from sgetools.gridengine.task_key import TaskKey
 from sgetools.hooks import own_job, provision
 
-CONTEXT = SimpleNamespace(home=None, spool=SimpleNamespace(job_id=7, task_number=1))
+CONTEXT = SimpleNamespace(home=None, spool=SimpleNamespace(job_id=7, task=TaskKey(7, 1)))
 WAITING = details()
 STARTED = WAITING._replace(tasks={1: TaskDetails(start_time=1)})
 RUNNING, ENDED = (SimpleNamespace(task=TaskKey(job, 1)) for job in (5, 6))
