@@ -151,12 +151,12 @@ class Soak:
         }
 
     def never_ran(self, runs):
-        """On a busy machine an h_rt of 2 s can run out before the script's first line. Such a task is only named."""
+        """Name the tasks that left no line in the ledger, and return how many they are."""
         tasks = ((job, task) for job, each in self.jobs.items() for task in range(1, each.size + 1))
         missing = {task: self.jobs[task[0]].fate for task in tasks if task not in runs}
         for (job, task), fate in missing.items():
             print(f"{job}.{task} is not in the ledger: {fate}", file=sys.stderr)
-        return sum("h_rt" not in fate.options for fate in missing.values())
+        return len(missing)
 
     def short_hosts(self):
         """Return how many hosts cannot run a job that takes all their devices. This also waits for accounting."""
